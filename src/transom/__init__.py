@@ -1,0 +1,1 @@
+"""A safe window for AI clients into an app that already exists."""

@@ -1,0 +1,1 @@
+"""Implementations of the ports: engines, state, ORMs and web frameworks."""

@@ -1,0 +1,40 @@
+"""The caller."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+ADMIN = "admin"
+#: Declared as a handler's scope, it admits every authenticated caller.
+ANY_CALLER = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    id: str
+    roles: frozenset[str] = frozenset()
+    scopes: frozenset[str] = frozenset()
+    #: Values that row filters bind, such as `tenant`.
+    attributes: Mapping[str, str | int | float | bool] = field(default_factory=dict, hash=False)
+    #: The primary key of the attached app's user, when the caller is one.
+    user: str | None = None
+    #: The only tables that the app's own permissions let this user read; None sets no such bound.
+    tables: frozenset[str] | None = None
+
+    def __post_init__(self) -> None:
+        # Callers pass lists; frozen sets keep a principal usable as a cache key.
+        object.__setattr__(self, "roles", frozenset(self.roles))
+        object.__setattr__(self, "scopes", frozenset(self.scopes))
+
+    @property
+    def is_admin(self) -> bool:
+        return ADMIN in self.roles
+
+    def may(self, scopes: Iterable[str]) -> bool:
+        """Whether the caller holds all of these scopes. Declaring none means admins only."""
+        if ADMIN in self.roles:
+            return True
+        needed = frozenset(scopes)
+        return bool(needed) and needed - {ANY_CALLER} <= self.scopes
+
+
+LOCAL_ADMIN = Principal("local", frozenset({ADMIN}))

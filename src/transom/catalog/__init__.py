@@ -1,0 +1,1 @@
+"""Tables, entities and routes as frozen data."""

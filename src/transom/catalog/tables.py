@@ -1,0 +1,95 @@
+"""What a database holds, as reflection and the ORM adapters report it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Dialect = Literal["sqlite", "postgresql", "mysql"]
+TableKind = Literal["table", "view", "materialized view"]
+
+
+class TableKey(NamedTuple):
+    """Names as the engine stores them. The schema is `main` on SQLite and the database on MySQL."""
+
+    schema: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    type: str
+    nullable: bool = True
+    default: str | None = None
+    comment: str | None = None
+    choices: tuple[str, ...] = ()
+    #: The expression of a generated column, which can carry a secret as a view can.
+    generated: str | None = None
+    #: Left out of `SELECT *`: MySQL's INVISIBLE, or a virtual table's hidden column.
+    invisible: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    target: TableKey
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    name: str
+    #: Column names, or the text of an expression.
+    columns: tuple[str, ...]
+    unique: bool = False
+    where: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    key: TableKey
+    columns: tuple[Column, ...]
+    kind: TableKind = "table"
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    checks: tuple[str, ...] = ()
+    comment: str | None = None
+    #: The SELECT behind a view; None when the login may not read it.
+    definition: str | None = None
+    #: Tables whose rows or content this one shares: a partition's or an inheriting table's
+    #: parents, or the table that an SQLite full-text index or shadow table stores.
+    parents: tuple[TableKey, ...] = ()
+    #: The part of the app that owns the table, where an ORM says so.
+    module: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Routine:
+    """A function or operator that is not built into the engine."""
+
+    schema: str
+    name: str
+    argument_types: tuple[str, ...] = ()
+    #: The PostgreSQL extension that installed it, if one did.
+    extension: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """One reflection of one database. It is compared by identity, so it can key a cache."""
+
+    dialect: Dialect
+    tables: Mapping[TableKey, Table]
+    #: Schemas in which an unqualified name is looked up, in order.
+    search_path: tuple[str, ...]
+    functions: tuple[Routine, ...] = ()
+    operators: tuple[Routine, ...] = ()
+    #: User types that a cast may name, with the values of those that are enums.
+    types: Mapping[TableKey, tuple[str, ...]] = field(default_factory=dict)
+    #: User types whose cast or domain check runs a user's function.
+    types_running_code: frozenset[str] = frozenset()
+    #: The product and its version, such as `MariaDB 10.11.19`.
+    server: str = ""
+    #: MySQL's `lower_case_table_names` is not 0.
+    folds_table_names: bool = False

@@ -1,0 +1,1 @@
+"""Event names and the one registry."""

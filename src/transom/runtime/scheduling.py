@@ -1,0 +1,156 @@
+"""The only things that the pipeline awaits, so that one coroutine serves ASGI and WSGI.
+
+On an event loop these suspend. On a WSGI thread they block instead, the coroutine never
+suspends, and `complete` runs it to its end in one step.
+"""
+
+import asyncio
+import contextvars
+import selectors
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from functools import cache, partial
+from threading import Thread
+from typing import Any, Protocol, TypeVar
+
+from transom.runtime.cancellation import Cancellation, Cancelled
+
+T = TypeVar("T")
+MAX_THREADS = 64
+
+
+class Scheduler(Protocol):
+    async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        """Run a function that blocks."""
+
+    async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
+        """Run a coroutine that needs a real event loop, such as an async handler."""
+
+    async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
+        """Wait until a socket can be read or written. False means that the time ran out."""
+
+    async def settled(self, future: Future[Any], timeout: float | None) -> bool:
+        """Wait until a future is done. False means that the time ran out."""
+
+    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        """Run a coroutine of ours beside the current one."""
+
+
+def complete(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that awaits only the `BLOCKING` scheduler."""
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    coroutine.close()
+    raise RuntimeError("A coroutine awaited an event loop outside Scheduler.foreign.")
+
+
+def _resolve(waiter: asyncio.Future[bool], value: bool) -> None:
+    if not waiter.done():
+        waiter.set_result(value)
+
+
+class LoopScheduler:
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="transom")
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        call = partial(contextvars.copy_context().run, function, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
+        task = asyncio.current_task()
+        assert task is not None
+        running = True
+
+        def interrupt() -> None:
+            if running:
+                task.cancel()
+
+        callback = partial(task.get_loop().call_soon_threadsafe, interrupt)
+        cancellation.add(callback)
+        try:
+            return await coroutine
+        except asyncio.CancelledError:
+            if cancellation.cancelled and task.uncancel() == 0:
+                raise Cancelled from None
+            raise
+        finally:
+            running = False
+            cancellation.remove(callback)
+
+    async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[bool] = loop.create_future()
+        (loop.add_writer if write else loop.add_reader)(descriptor, _resolve, waiter, True)
+        timer = loop.call_later(timeout, _resolve, waiter, False)
+        try:
+            return await waiter
+        finally:
+            timer.cancel()
+            (loop.remove_writer if write else loop.remove_reader)(descriptor)
+
+    async def settled(self, future: Future[Any], timeout: float | None) -> bool:
+        if future.done():
+            return True
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[bool] = loop.create_future()
+
+        def wake(_: object) -> None:
+            if not waiter.done():
+                loop.call_soon_threadsafe(_resolve, waiter, True)
+
+        future.add_done_callback(wake)
+        timer = None if timeout is None else loop.call_later(timeout, _resolve, waiter, False)
+        try:
+            return await waiter
+        finally:
+            if timer:
+                timer.cancel()
+
+    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(coroutine)
+        # The loop holds tasks weakly.
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+@cache
+def background_loop() -> asyncio.AbstractEventLoop:
+    """The loop on which a threaded server runs async handlers."""
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, name="transom-loop", daemon=True).start()
+    return loop
+
+
+class BlockingScheduler:
+    async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        return function(*arguments)
+
+    async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
+        future = asyncio.run_coroutine_threadsafe(coroutine, background_loop())
+        cancellation.add(future.cancel)
+        try:
+            return future.result()
+        except CancelledError:
+            raise Cancelled from None
+        finally:
+            cancellation.remove(future.cancel)
+
+    async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(descriptor, selectors.EVENT_WRITE if write else selectors.EVENT_READ)
+            return bool(selector.select(timeout))
+
+    async def settled(self, future: Future[Any], timeout: float | None) -> bool:
+        return future.done() or bool(wait([future], timeout).done)
+
+    def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        Thread(target=contextvars.copy_context().run, args=(complete, coroutine), daemon=True).start()
+
+
+LOOP: Scheduler = LoopScheduler()
+BLOCKING: Scheduler = BlockingScheduler()

@@ -1,0 +1,1 @@
+"""SQL text in, a checked plan out. No I/O."""

@@ -1,0 +1,56 @@
+"""What goes into the guard and what comes out of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from transom.catalog.tables import TableKey
+from transom.errors import ToolError
+
+ErrorCode = Literal[
+    "refused",
+    "forbidden",
+    "unknown_table",
+    "unknown_column",
+    "syntax",
+    "invalid_arguments",
+    "timeout",
+    "database",
+]
+Scalar = str | int | float | bool | None
+
+
+class QueryError(ToolError):
+    """A query that the guard or the engine did not run."""
+
+    def __init__(self, code: ErrorCode, summary: str, *, hint: str | None = None) -> None:
+        super().__init__(summary, hint=hint)
+        self.code: ErrorCode = code
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What one caller may see of one catalog. Equal values share a guard and its cache."""
+
+    hidden: frozenset[TableKey] = frozenset()
+    #: Columns masked on top of the credentials that the guard finds by itself.
+    masked: frozenset[tuple[TableKey, str]] = frozenset()
+    #: Columns that look like credentials but that the owner has released.
+    unmasked: frozenset[tuple[TableKey, str]] = frozenset()
+    #: One SQL predicate for each filtered table, with the caller's values already bound.
+    row_filters: frozenset[tuple[TableKey, str]] = frozenset()
+    #: Functions that the owner allows beyond the built-in list.
+    functions: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A query that may run."""
+
+    #: The caller's own text, without comments or `;`, with masks and row filters spliced in.
+    sql: str
+    #: The relations that it names.
+    tables: tuple[TableKey, ...]
+    #: Masked columns that can appear in the answer, as `table.column`.
+    masked: tuple[str, ...]
+    #: The outermost query has an ORDER BY, without which pages can overlap.
+    ordered: bool

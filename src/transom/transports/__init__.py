@@ -1,0 +1,1 @@
+"""Streamable HTTP (ASGI and WSGI) and stdio."""

@@ -1,0 +1,38 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.support.databases import DIALECTS, temporary_database
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keep the developer's own settings and state out of every test and subprocess."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TRANSOM_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def private_state(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(scope="session", params=DIALECTS)
+def dialect(request):
+    return request.param
+
+
+@pytest.fixture
+def make_database(tmp_path):
+    """`make_database(dialect, script)` gives the URL of a database that lasts for the test."""
+    with ExitStack() as stack:
+        yield lambda dialect, script="": stack.enter_context(temporary_database(dialect, tmp_path, script))
