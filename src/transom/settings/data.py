@@ -1,0 +1,108 @@
+"""Settings for databases, queries and who may see what."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+Text = Annotated[str, Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=7 * 86_400)]
+NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
+
+
+def check_name(kind: str, name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise ValueError(f"The {kind} name {name!r} must be 1 to 48 letters, digits, `_` or `-`")
+
+
+def _check_columns(rules: tuple[str, ...]) -> None:
+    for rule in rules:
+        if "." not in rule:
+            raise ValueError(f"Write the column {rule!r} as `table.{rule}`, or as `*.{rule}` for every table")
+
+
+class Rules(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table is `[database:][schema.]table`, a column adds `.column`, and `*` matches any text."""
+
+    hide: tuple[Text, ...] = ()
+    mask: tuple[Text, ...] = ()
+    #: An SQL predicate for each table. `:name` is the caller's attribute, `:id` or `:user`.
+    row_filters: dict[Text, Text] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _check_columns(self.mask)
+
+
+class Role(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    scopes: tuple[Text, ...] = ()
+    #: When given, every other table is hidden, including those created later.
+    tables: tuple[Text, ...] | None = None
+
+
+class Policy(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Rules for everyone, admins included."""
+
+    #: Columns that only look like credentials.
+    unmask: tuple[Text, ...] = ()
+    allow_functions: tuple[Text, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_columns(self.mask + self.unmask)
+
+
+class Parameter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    type: Literal["string", "integer", "number", "boolean", "date"] = "string"
+    description: str | None = None
+    #: A parameter without a default is required.
+    default: str | int | float | bool | None = None
+    choices: tuple[str | int, ...] = ()
+
+
+class SavedQuery(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    sql: Text
+    description: Text
+    title: str | None = None
+    #: A `:name` of the SQL that is not described here is a required string.
+    parameters: dict[Text, Parameter] = field(default_factory=dict)
+    database: str | None = None
+    scopes: tuple[Text, ...] = ("data:read",)
+
+
+class Export(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    max_rows: Annotated[int, Meta(ge=1)] = 1_000_000
+    max_bytes: Annotated[int, Meta(ge=1_000)] = 500_000_000
+    timeout: Seconds = 120
+    #: How long the file is kept.
+    lifetime: Seconds = 3_600
+
+
+class DataSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    query_timeout: Seconds = 10
+    max_query_length: Annotated[int, Meta(ge=1, le=4_000_000)] = 50_000
+    max_result_bytes: Annotated[int, Meta(ge=1_000)] = 50_000
+    allow_comments: bool = True
+    timezone: Text | None = None
+    pool_size: Annotated[int, Meta(ge=1, le=1_000)] = 8
+    db: Text | None = None
+    databases: dict[str, Text] = field(default_factory=dict)
+    roles: dict[Text, Role] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    glossary: dict[Text, Text] = field(default_factory=dict)
+    queries: dict[str, SavedQuery] = field(default_factory=dict)
+    export: Export = field(default_factory=Export)
+
+    def __post_init__(self) -> None:
+        for name in self.databases:
+            check_name("database", name)
+        for name in self.queries:
+            check_name("query", name)
+        if self.timezone is not None:
+            from zoneinfo import ZoneInfo
+
+            try:
+                ZoneInfo(self.timezone)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(
+                    f"The timezone {self.timezone!r} is not an IANA name such as `Asia/Ho_Chi_Minh`"
+                ) from None
