@@ -1,0 +1,75 @@
+"""Transom's own records, in SQLite, PostgreSQL or MySQL.
+
+To add a store: declare its tables in `tables.py` and name them in `STATE_TABLES`, add the next numbered
+file to `migrations/versions`, write the store in a module of its own and give `SqlState` a property for it.
+"""
+
+import hashlib
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from transom.runtime.state import FileStore, State, TokenStore, ValueStore
+
+if TYPE_CHECKING:
+    from transom.adapters.state.database import StateDatabase
+
+TABLE_PREFIX = "transom_"
+#: Hidden from every query, since the state may share a database with the app.
+STATE_TABLES = frozenset(
+    TABLE_PREFIX + name for name in ("version", "tokens", "values", "files", "file_chunks")
+)
+
+
+def default_state_path(project: Path) -> Path:
+    """The project's own file in the user's state folder. Folders of the same name do not share one."""
+    import platformdirs
+
+    folder = project.resolve()
+    label = re.sub(r"[^A-Za-z0-9_-]+", "-", folder.name).strip("-")[:40] or "project"
+    key = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()[:16]
+    return platformdirs.user_state_path("transom", appauthor=False) / f"{label}-{key}.db"
+
+
+class SqlState:
+    """Hands out the stores, and loads SQLAlchemy only when the first one is asked for."""
+
+    def __init__(self, url: str | None, project: Path) -> None:
+        self._url = url
+        self._project = project.absolute()
+
+    @cached_property
+    def _database(self) -> "StateDatabase":
+        from transom.adapters.state.connections import state_url
+        from transom.adapters.state.database import StateDatabase
+
+        return StateDatabase(state_url(self._url or str(default_state_path(self._project)), self._project))
+
+    @cached_property
+    def tokens(self) -> TokenStore:
+        from transom.adapters.state.tokens import SqlTokenStore
+
+        return SqlTokenStore(self._database)
+
+    @cached_property
+    def values(self) -> ValueStore:
+        from transom.adapters.state.values import SqlValueStore
+
+        return SqlValueStore(self._database)
+
+    @cached_property
+    def files(self) -> FileStore:
+        from transom.adapters.state.files import SqlFileStore
+
+        return SqlFileStore(self._database)
+
+    def close(self) -> None:
+        if "_database" in vars(self):
+            self._database.close()
+
+
+def open_state(url: str | None, project: Path) -> State:
+    """The state at a database URL or a SQLite path (relative to the project), else the project's default."""
+    return SqlState(url, project)

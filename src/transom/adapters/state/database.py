@@ -1,0 +1,75 @@
+"""Connections to the state database, which is brought up to date on first use."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Connection, Engine, Executable
+from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
+
+from transom.adapters.state.connections import make_engine
+from transom.adapters.state.migrations import migrate
+from transom.errors import UnavailableError
+
+
+class StateDatabase:
+    def __init__(self, url: URL) -> None:
+        self._url = url
+        self._engine = make_engine(url)
+        self._process = os.getpid()
+        self._migrated = False
+        self._migration_lock = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self._ready_engine().connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except (SQLAlchemyError, OSError) as error:
+            raise UnavailableError(self._describe(error)) from None
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. On SQLite it holds the only write lock, so keep it short."""
+        with self.read() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def insert_new(self, statement: Executable) -> bool:
+        """Run an insert. False means that a unique key was already taken."""
+        try:
+            with self.write() as connection:
+                connection.execute(statement)
+        except IntegrityError:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _ready_engine(self) -> Engine:
+        if self._process != os.getpid():
+            # A forked worker must not talk on its parent's connections.
+            self._engine.dispose(close=False)
+            self._process, self._migration_lock = os.getpid(), threading.Lock()
+        if not self._migrated:
+            # Connect outside the lock, so that callers do not queue behind a server that is down.
+            with self._engine.connect() as connection, self._migration_lock:
+                migrate(connection)
+            self._migrated = True
+        return self._engine
+
+    def _describe(self, error: Exception) -> str:
+        url = self._url
+        cause = " ".join(
+            str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0].split()
+        )
+        place = URL.create(url.get_backend_name(), url.username, None, url.host, url.port, url.database)
+        return (
+            f"The state database at {url.database if place.drivername == 'sqlite' else place} failed: {cause}"
+        )

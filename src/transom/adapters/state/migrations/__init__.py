@@ -1,0 +1,70 @@
+"""Brings a state database up to date, safely when several workers start at once.
+
+A file in `versions` is named `NNNN_what.py` and its revision is `NNNN`. The newest revision is therefore
+known from the file names, and Alembic is imported only when there is work for it.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, column, inspect, select, table
+
+from transom.adapters.state import TABLE_PREFIX
+from transom.errors import ConfigurationError, UnavailableError
+
+FOLDER = Path(__file__).parent
+VERSION_TABLE = TABLE_PREFIX + "version"
+POSTGRESQL_LOCK = int.from_bytes(b"transom")
+MYSQL_LOCK = "CONCAT('transom:', SHA1(DATABASE()))"
+# Alembic keeps the running migration in module globals.
+_alembic_lock = threading.Lock()
+
+
+def revisions() -> list[str]:
+    return sorted(path.name[:4] for path in (FOLDER / "versions").glob("[0-9][0-9][0-9][0-9]_*.py"))
+
+
+def migrate(connection: Connection) -> None:
+    if _is_current(connection):
+        return
+    connection.rollback()
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    with _alembic_lock, _exclusive(connection):
+        command.upgrade(config, "head")
+        connection.commit()
+
+
+def _is_current(connection: Connection) -> bool:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return False
+    known = revisions()
+    stored = connection.scalar(select(table(VERSION_TABLE, column("version_num"))))
+    if stored is not None and stored not in known:
+        raise ConfigurationError(
+            f"The state database was written by a newer Transom (revision {stored}). Upgrade Transom."
+        )
+    return stored == known[-1]
+
+
+@contextmanager
+def _exclusive(connection: Connection) -> Iterator[None]:
+    """Keep every other process from migrating until the transaction ends."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield
+    elif connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({POSTGRESQL_LOCK})")
+        yield
+    else:
+        if not connection.exec_driver_sql(f"SELECT GET_LOCK({MYSQL_LOCK}, 60)").scalar():
+            raise UnavailableError("Another process has been migrating the state database for a minute.")
+        try:
+            yield
+        finally:
+            connection.exec_driver_sql(f"SELECT RELEASE_LOCK({MYSQL_LOCK})")

@@ -1,0 +1,53 @@
+"""The state's tables as they are today. `migrations/versions` is how a database gets there."""
+
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table, Text
+
+from transom.adapters.state import TABLE_PREFIX
+from transom.adapters.state.columns import LONG_BINARY, LONG_TEXT
+
+metadata = MetaData()
+
+tokens = Table(
+    TABLE_PREFIX + "tokens",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("name", String(100), nullable=False),
+    # The name until the token is revoked, then null: a partial unique index that MySQL can have too.
+    Column("live_name", String(100), unique=True),
+    Column("digest", String(64), nullable=False, unique=True),
+    Column("created", Double, nullable=False),
+    Column("roles", JSON, nullable=False),
+    Column("scopes", JSON, nullable=False),
+    Column("attributes", JSON, nullable=False),
+    Column("app_user", Text),
+    Column("expires", Double),
+    Column("revoked", Double),
+)
+
+values = Table(
+    TABLE_PREFIX + "values",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("value", LONG_TEXT, nullable=False),
+)
+
+files = Table(
+    TABLE_PREFIX + "files",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("filename", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    # Size and digest are null until the last chunk is stored.
+    Column("size", BigInteger),
+    Column("digest", String(64)),
+    Column("expires", Double, nullable=False),
+)
+
+file_chunks = Table(
+    TABLE_PREFIX + "file_chunks",
+    metadata,
+    Column("file_id", String(64), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("content", LONG_BINARY, nullable=False),
+)

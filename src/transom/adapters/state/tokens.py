@@ -1,0 +1,63 @@
+"""Bearer tokens, by their digests."""
+
+import time
+
+from sqlalchemy import ColumnElement, insert, select, true, update
+
+from transom.adapters.state.database import StateDatabase
+from transom.adapters.state.tables import tokens
+from transom.runtime.state import TokenRecord
+
+
+class SqlTokenStore:
+    def __init__(self, database: StateDatabase) -> None:
+        self._database = database
+
+    def add(self, record: TokenRecord) -> bool:
+        return self._database.insert_new(
+            insert(tokens).values(
+                id=record.id,
+                name=record.name,
+                live_name=record.name if record.revoked is None else None,
+                digest=record.digest,
+                created=record.created,
+                roles=list(record.roles),
+                scopes=list(record.scopes),
+                attributes=dict(record.attributes),
+                app_user=record.user,
+                expires=record.expires,
+                revoked=record.revoked,
+            )
+        )
+
+    def by_digest(self, digest: str) -> TokenRecord | None:
+        return next(iter(self._where(tokens.c.digest == digest)), None)
+
+    def by_id(self, token_id: str) -> TokenRecord | None:
+        return next(iter(self._where(tokens.c.id == token_id)), None)
+
+    def all(self) -> list[TokenRecord]:
+        return self._where(true())
+
+    def revoke(self, name: str) -> bool:
+        statement = update(tokens).where(tokens.c.live_name == name)
+        with self._database.write() as connection:
+            return connection.execute(statement.values(live_name=None, revoked=time.time())).rowcount > 0
+
+    def _where(self, condition: ColumnElement[bool]) -> list[TokenRecord]:
+        with self._database.read() as connection:
+            return [
+                TokenRecord(
+                    id=row.id,
+                    name=row.name,
+                    digest=row.digest,
+                    created=row.created,
+                    roles=tuple(row.roles),
+                    scopes=tuple(row.scopes),
+                    attributes=row.attributes,
+                    user=row.app_user,
+                    expires=row.expires,
+                    revoked=row.revoked,
+                )
+                for row in connection.execute(select(tokens).where(condition).order_by(tokens.c.created))
+            ]
