@@ -1,0 +1,208 @@
+"""Reads text as each engine does, and refuses whatever an engine might read in another way.
+
+`split` finds the literals and comments; `tokenize` reads the code between them. Nothing else looks
+inside a literal, which is what lets a verdict be reused for a query that differs only in literals.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from transom.catalog.tables import Dialect
+from transom.sql.plan import QueryError
+
+Kind = Literal["word", "name", "string", "number", "symbol", "end"]
+#: Code, the literal or comment after it, and the rest of the text if it cannot be read.
+Piece = tuple[str, str, str]
+
+_ODD_SPACE = "\x85\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
+# Written as negations, because a class that lists all of Unicode is slow to compile.
+_LETTER = r"[^\x00-@\[-^`{-\x7f]"
+_WORD_PART = r"[^\x00-#%-/:-@\[-^`{-\x7f]"
+_WORD = f"{_LETTER}{_WORD_PART}*+"
+_NUMBER = rf"(?>0x[0-9a-fA-F]+|0b[01]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?!{_WORD_PART}|\.)"
+_PLAIN = r"[ \t\n\r\f(),*=<>+!%&|~^:;?@{}\]]++|/(?!\*)|\.(?![0-9])"
+_STRING = r"'(?:[^']++|'')*+'"
+_ESCAPED = r"'(?:[^'\\]++|\\.|'')*+'"
+_DOUBLE = r'"(?:[^"]++|"")*+"'
+_BACKTICK = r"`(?:[^`]++|``)*+`"
+_COMMENT = r"/\*(?:[^*]++|\*(?!/))*+\*/"
+_NESTED = r"/\*(?:[^*/]++|\*(?!/)|/(?!\*)%s)*+\*/"
+_MYSQL_DASHES = r"-(?:[\x00-\x20]|\Z)"
+
+_NAMES = {"sqlite": rf"{_DOUBLE}|{_BACKTICK}|\[[^\]]*+\]", "postgresql": _DOUBLE, "mysql": _BACKTICK}
+_CODE = {
+    "sqlite": rf"(?![xX]'){_WORD}|{_PLAIN}|-(?!-)",
+    "postgresql": rf"(?![eExXbBnN]'|[uU]&['\"]){_WORD}|{_PLAIN}|-(?!-)|[#\[]",
+    "mysql": rf"(?![xXbBnN]'){_WORD}|{_PLAIN}|-(?!{_MYSQL_DASHES})",
+}
+_LITERALS = {
+    "sqlite": rf"{_STRING}|[xX]'[0-9a-fA-F]*+'|--[^\n]*+|{_COMMENT}",
+    "postgresql": (
+        rf"[nN]?{_STRING}|[eE]{_ESCAPED}|[xXbB]'[0-9a-fA-F]*+'(?!')|--[^\n\r]*+|"
+        + _NESTED % ("|" + _NESTED % ("|" + _NESTED % ""))
+    ),
+    "mysql": (
+        rf"""[nN]?{_ESCAPED}|"(?:[^"\\]++|\\.|"")*+"|[xXbB]'[0-9a-fA-F]*+'(?!')|"""
+        rf"(?:-(?={_MYSQL_DASHES})|#)[^\n]*+|(?!/\*(?:[!+]|[mM]!)){_COMMENT}"
+    ),
+}
+_SYMBOLS = {
+    "sqlite": r"->>|->|\|\||<<|>>|<=|>=|<>|!=|==",
+    "postgresql": r"::|:=|[-+*/<>=~!@#%^&|?]+",
+    "mysql": r"->>|->|\|\||&&|<=>|<<|>>|<=|>=|<>|!=|:=",
+}
+_DOLLAR_TAG = re.compile(rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*+)?\$")
+_UNSENDABLE = re.compile("[\x00\ud800-\udfff]")
+_ODD = re.compile(f"[{_ODD_SPACE}]")
+#: What a literal's first character says about it. All else is a number.
+LITERAL_KINDS = dict.fromkeys("'\"$nNxXbB", "string") | dict.fromkeys("eE", "escape string")
+LITERAL_KINDS |= dict.fromkeys("-/#", "comment") | {"": "none"}
+
+
+@dataclass(slots=True)
+class Token:
+    kind: Kind
+    #: As written. Empty for a literal, whose text is in the piece numbered `slot`.
+    text: str
+    #: A keyword in capitals, or a symbol. Empty for quoted names, names after a dot and literals.
+    key: str
+    #: A name without its quotes.
+    value: str
+    #: The white space before it, with a space for each comment.
+    space: str
+    start: int
+    slot: int = -1
+
+    @property
+    def is_name(self) -> bool:
+        return self.kind == "word" or self.kind == "name"
+
+
+END = Token("end", "", "", "", "", 0)
+
+
+@cache
+def _splitter(dialect: Dialect) -> re.Pattern[str]:
+    literal = f"{_LITERALS[dialect]}|{_NUMBER}"
+    if dialect == "postgresql":
+        # findall cannot hide a group, so the tag of a dollar quote is matched in `split`.
+        literal += r"|\$\$.*?\$\$"
+    return re.compile(rf"((?:{_CODE[dialect]}|{_NAMES[dialect]})*+)(?:({literal})|(.*))", re.DOTALL)
+
+
+@cache
+def _reader(dialect: Dialect) -> re.Pattern[str]:
+    return re.compile(rf"([ \t\n\r\f]*+)(?:({_WORD})|({_NAMES[dialect]})|({_SYMBOLS[dialect]}|.)|\Z)")
+
+
+def split(text: str, dialect: Dialect) -> list[Piece]:
+    if unsendable := _UNSENDABLE.search(text):
+        raise QueryError(
+            "refused",
+            f"The query holds the character U+{ord(unsendable[0]):04X} {place(text, unsendable.start())}.",
+            hint="Remove it.",
+        )
+    splitter = _splitter(dialect)
+    pieces: list[Piece] = splitter.findall(text)
+    if len(pieces) < 2 or not pieces[-2][2]:
+        return pieces
+    pieces, position = [], 0
+    while position < len(text) and (match := splitter.match(text, position)):
+        code, literal, position = match[1], match[2] or "", match.end()
+        if match.start(3) not in (-1, len(text)):
+            start = match.start(3)
+            tag = _DOLLAR_TAG.match(text, start) if dialect == "postgresql" else None
+            if tag is None or (close := text.find(tag[0], tag.end())) < 0:
+                raise _unreadable(text, start)
+            position = close + len(tag[0])
+            literal = text[start:position]
+        pieces.append((code, literal, ""))
+    return pieces
+
+
+def tokenize(pieces: list[Piece], dialect: Dialect) -> list[Token]:
+    tokens: list[Token] = []
+    read = _reader(dialect).findall
+    position, space, after_dot, escaping = 0, "", False, False
+    for slot, (code, literal, _) in enumerate(pieces):
+        for blank, word, name, symbol in read(code):
+            space += blank
+            position += len(blank)
+            if word:
+                plain = word.isascii()
+                if not plain and (odd := _ODD.search(word)):
+                    raise _unreadable(source(pieces), position + odd.start())
+                key = word.upper() if plain and not after_dot else ""
+                tokens.append(Token("word", word, key, word, space, position))
+            elif name:
+                value = name[1:-1] if name[0] == "[" else name[1:-1].replace(name[0] * 2, name[0])
+                tokens.append(Token("name", name, "", value, space, position))
+            elif symbol:
+                for part in _operators(symbol) if dialect == "postgresql" and symbol[1:] else (symbol,):
+                    tokens.append(Token("symbol", part, part, "", space, position))
+                    space = ""
+            else:
+                continue
+            position += len(word or name or symbol)
+            space, after_dot, escaping = "", symbol == ".", False
+        kind = LITERAL_KINDS.get(literal[:1], "number")
+        if kind == "comment":
+            if code.endswith("--"):  # the space that replaces the comment would start another
+                raise _unreadable(source(pieces), position - 2)
+            space += " "
+        elif kind != "none":
+            if escaping and kind != "number":
+                raise QueryError(
+                    "refused",
+                    "A string that continues an E'...' string is not allowed.",
+                    hint="Join the two with ||.",
+                )
+            tokens.append(
+                Token("number" if kind == "number" else "string", "", "", "", space, position, slot)
+            )
+            space, after_dot, escaping = "", False, kind == "escape string"
+        position += len(literal)
+    return tokens
+
+
+def _operators(run: str) -> list[str]:
+    """PostgreSQL reads `<-` as two operators, but `@-` as one."""
+    if not set(run).isdisjoint("~!@#%^&|?"):
+        return [run]
+    head = run.rstrip("+-") or run[0]
+    return [head, *run[len(head) :]]
+
+
+def source(pieces: list[Piece]) -> str:
+    return "".join(code + literal for code, literal, _ in pieces)
+
+
+def place(text: str, position: int) -> str:
+    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+    return f"at line {line}, column {column}"
+
+
+def _unreadable(text: str, position: int) -> QueryError:
+    rest, where = text[position : position + 20], place(text, position)
+    if re.match(r"/\*(?:[!+]|[mM]!)", rest):
+        summary = f"Executable comments and optimizer hints are not allowed ({where})."
+        return QueryError("refused", summary, hint="Remove the comment, or write its content as plain SQL.")
+    if rest[:2].upper() == "U&":
+        summary = f"Unicode escapes (U&) are not allowed ({where})."
+        return QueryError("refused", summary, hint="Write the characters themselves.")
+    if number := re.match(r"\.?[0-9][\w.]*", rest):
+        summary = f"{number[0]} {where} is neither a number nor a name."
+        return QueryError("syntax", summary, hint="Put a space after a number; quote a name like this.")
+    if rest.startswith("/*"):
+        return QueryError("syntax", f"The comment {where} is not closed.", hint="End it with */.")
+    if re.match(r"\$[0-9]", rest):
+        return QueryError("refused", f"Parameters are not allowed ({where}).", hint="Write the value itself.")
+    if re.match(r"""[eEnNxXbB]?'|["]|\$\w*\$""", rest):
+        hint = "Close the quote. Inside a string, write a quote twice: 'O''Brien'."
+        return QueryError("syntax", f"The quoted text {where} is not closed or not valid.", hint=hint)
+    hint = "Remove it, or replace it with a plain space."
+    if rest[0] in "`[":
+        hint = 'Close the quote. Names are quoted "like this", but `like this` on MySQL.'
+    return QueryError("syntax", f"Unexpected character {rest[0]!r} {where}.", hint=hint)
