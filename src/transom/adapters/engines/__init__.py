@@ -1,0 +1,37 @@
+"""Read-only access to SQLite, PostgreSQL and MySQL."""
+
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+from transom.adapters.engines.urls import parse_url
+from transom.data.engine import Engine
+from transom.errors import ConfigurationError
+
+
+def open_engine(url: str, *, pool_size: int = 8, private: Collection[Path] = ()) -> Engine:
+    """Make the engine for a URL or an SQLite path. It connects, and imports its driver, on first use.
+
+    `private` names files that must never be opened as a database.
+    """
+    location = parse_url(url)
+    if isinstance(location, Path):
+        from transom.adapters.engines.sqlite.engine import SQLiteEngine
+
+        return SQLiteEngine(location, pool_size, private)
+    if location.dialect == "postgresql":
+        from transom.adapters.engines.postgresql.engine import PostgreSQLEngine
+
+        _require("psycopg", extra="postgres")
+        return PostgreSQLEngine(location, pool_size)
+    from transom.adapters.engines.mysql.engine import MySQLEngine
+
+    _require("pymysql", extra="mysql")
+    return MySQLEngine(location, pool_size)
+
+
+def _require(driver: str, extra: str) -> None:
+    if find_spec(driver) is None:
+        raise ConfigurationError(
+            f"This database needs the {driver} driver. Install it with: pip install 'transom[{extra}]'"
+        )

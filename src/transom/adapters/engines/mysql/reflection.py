@@ -1,0 +1,152 @@
+"""The schema of the URL's MySQL database, as far as the login may read it.
+
+MariaDB fills information_schema by opening each table, and would do so again for every row of a join,
+so each query reads one of its tables.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from transom.adapters.engines.pooled import Fetch
+from transom.catalog.tables import Catalog, Column, ForeignKey, Index, Routine, Table, TableKey
+
+_HERE = "TABLE_SCHEMA = DATABASE()"
+_TABLES = f"SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT FROM information_schema.TABLES WHERE {_HERE}"
+_COLUMNS = f"""
+SELECT TABLE_NAME, ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT, COLUMN_COMMENT,
+    GENERATION_EXPRESSION, EXTRA
+FROM information_schema.COLUMNS WHERE {_HERE} AND PRIVILEGES LIKE '%select%'
+"""
+_VIEWS = f"SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS WHERE {_HERE}"
+_INDEXES = f"""
+SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, NON_UNIQUE, {{term}} FROM information_schema.STATISTICS WHERE {_HERE}
+"""
+_FOREIGN_KEYS = f"""
+SELECT TABLE_NAME, CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME
+FROM information_schema.KEY_COLUMN_USAGE WHERE {_HERE} AND REFERENCED_TABLE_SCHEMA = DATABASE()
+"""
+_MARIADB_CHECKS = """
+SELECT TABLE_NAME, CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = DATABASE()
+"""
+_MYSQL_CHECKS = f"""
+SELECT TABLE_NAME, CHECK_CLAUSE FROM information_schema.TABLE_CONSTRAINTS
+JOIN information_schema.CHECK_CONSTRAINTS USING (CONSTRAINT_SCHEMA, CONSTRAINT_NAME)
+WHERE {_HERE} AND CONSTRAINT_TYPE = 'CHECK'
+"""
+_ROUTINES = "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'FUNCTION'"
+# The server counts the statements that can change a schema, which is far cheaper than reading the schema.
+_SCHEMA_STATEMENTS = """
+SHOW GLOBAL STATUS WHERE Variable_name REGEXP
+'^Com_((create|alter|drop|rename)_(table|view|index|function|db|sequence)|grant|revoke|flush)'
+"""
+_CHOICE = re.compile(r"'((?:[^']|'')*)'")
+
+
+def fingerprint(fetch: Fetch) -> str:
+    summaries = (
+        f"SELECT COUNT(*), SUM(CRC32(CONCAT_WS(' ', {columns}))) {source}"
+        for columns, source in (
+            (
+                "TABLE_NAME, ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT,"
+                " COLUMN_COMMENT, COLUMN_KEY, GENERATION_EXPRESSION, EXTRA, PRIVILEGES",
+                f"FROM information_schema.COLUMNS WHERE {_HERE}",
+            ),
+            ("TABLE_NAME, TABLE_COMMENT, CREATE_TIME", f"FROM information_schema.TABLES WHERE {_HERE}"),
+            ("TABLE_NAME, VIEW_DEFINITION", f"FROM information_schema.VIEWS WHERE {_HERE}"),
+            ("TABLE_NAME, INDEX_NAME, COLUMN_NAME", f"FROM information_schema.STATISTICS WHERE {_HERE}"),
+            ("ROUTINE_NAME", _ROUTINES),
+        )
+    )
+    return str(fetch(" UNION ALL ".join(summaries)))
+
+
+def reflect(fetch: Fetch) -> Catalog:
+    database, version, folding = fetch("SELECT DATABASE(), VERSION(), @@lower_case_table_names")[0]
+    mariadb = "MariaDB" in version
+    columns = defaultdict(list)
+    for table, _, *details in sorted(fetch(_COLUMNS), key=lambda row: row[1]):
+        columns[table].append(_column(details, mariadb))
+    readable = {table: {column.name for column in listed} for table, listed in columns.items()}
+    bodies = {name: body or None for name, body in fetch(_VIEWS)}
+    indexes = _indexes(fetch, mariadb)
+    foreign_keys = _foreign_keys(fetch, database, readable)
+    checks = defaultdict(list)
+    for table, clause in sorted(map(tuple, fetch(_MARIADB_CHECKS if mariadb else _MYSQL_CHECKS))):
+        checks[table].append(clause if mariadb else _unescaped(clause))
+    tables = {}
+    for name, kind, comment in sorted(fetch(_TABLES), key=lambda row: row[0]):
+        # A broken view has no columns.
+        if name in readable and kind != "SEQUENCE":
+            primary = indexes[name].pop("PRIMARY", None)
+            tables[TableKey(database, name)] = Table(
+                TableKey(database, name),
+                tuple(columns[name]),
+                "view" if kind == "VIEW" else "table",
+                primary_key=primary.columns if primary else (),
+                foreign_keys=tuple(foreign_keys[name]),
+                indexes=tuple(indexes[name].values()),
+                checks=tuple(checks[name]),
+                comment=None if kind == "VIEW" else comment or None,
+                definition=bodies.get(name),
+            )
+    return Catalog(
+        "mysql",
+        tables,
+        (database,),
+        functions=tuple(Routine(database, name) for (name,) in fetch(f"SELECT ROUTINE_NAME {_ROUTINES}")),
+        server=f"{'MariaDB' if mariadb else 'MySQL'} {version.partition('-')[0]}",
+        folds_table_names=bool(folding),
+    )
+
+
+def _unescaped(expression: str) -> str:
+    """MySQL, unlike MariaDB, shows an expression escaped as if it were inside a string."""
+    return re.sub(r"\\(.)", r"\1", expression)
+
+
+def _column(details: Sequence[Any], mariadb: bool) -> Column:
+    name, kind, nullable, default, comment, generated, extra = details
+    if mariadb:
+        default = None if default == "NULL" else default
+    elif default is not None:
+        # MariaDB gives a default as SQL; MySQL gives a constant as its bare value.
+        is_sql = "DEFAULT_GENERATED" in extra or re.fullmatch(
+            r"-?[1-9]\d*(\.\d+)?|0(\.\d+)?|b'[01]+'", default
+        )
+        default = _unescaped(default) if is_sql else "'" + default.replace("'", "''") + "'"
+    listed = _CHOICE.findall(kind) if kind.startswith(("enum(", "set(")) else ()
+    return Column(
+        name,
+        kind,
+        nullable=nullable == "YES",
+        default=default,
+        comment=comment or None,
+        choices=tuple(choice.replace("''", "'").replace("\\\\", "\\") for choice in listed),
+        generated=(generated if mariadb else _unescaped(generated or "")) or None,
+        invisible="INVISIBLE" in extra,
+    )
+
+
+def _indexes(fetch: Fetch, mariadb: bool) -> defaultdict[str, dict[str, Index]]:
+    query = _INDEXES.format(term="COLUMN_NAME" if mariadb else "COALESCE(COLUMN_NAME, EXPRESSION)")
+    indexes: defaultdict[str, dict[str, Index]] = defaultdict(dict)
+    for table, name, _, repeats, term in sorted(map(tuple, fetch(query))):
+        earlier = indexes[table][name].columns if name in indexes[table] else ()
+        indexes[table][name] = Index(name, (*earlier, term), unique=not repeats)
+    return indexes
+
+
+def _foreign_keys(
+    fetch: Fetch, database: str, readable: Mapping[str, set[str]]
+) -> defaultdict[str, list[ForeignKey]]:
+    grouped = defaultdict(list)
+    for table, name, _, column, target, target_column in sorted(map(tuple, fetch(_FOREIGN_KEYS))):
+        grouped[table, name, target].append((column, target_column))
+    foreign_keys = defaultdict(list)
+    for (table, _, target), pairs in grouped.items():
+        own, referred = zip(*pairs, strict=True)
+        if target in readable and readable.get(table, set()).issuperset(own):
+            foreign_keys[table].append(ForeignKey(own, TableKey(database, target), referred))
+    return foreign_keys

@@ -1,0 +1,120 @@
+"""Logging in to MySQL or MariaDB, which PyMySQL does, and pinning the session's settings."""
+
+import socket
+import ssl
+from contextlib import closing, suppress
+from typing import Any
+
+import pymysql
+
+from transom.adapters.engines.pool import CONNECT_SECONDS
+from transom.adapters.engines.urls import ServerUrl
+from transom.sql.plan import QueryError
+
+#: The server's modes that are kept, since they change results but not how a query is read.
+_KEPT_MODES = {
+    *("ONLY_FULL_GROUP_BY", "NO_UNSIGNED_SUBTRACTION", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT"),
+    *("ERROR_FOR_DIVISION_BY_ZERO", "STRICT_TRANS_TABLES", "STRICT_ALL_TABLES", "ALLOW_INVALID_DATES"),
+    *("NO_ZERO_DATE", "NO_ZERO_IN_DATE", "TIME_ROUND_FRACTIONAL", "TIME_TRUNCATE_FRACTIONAL"),
+}
+_UNBOUNDED = 2**32 - 1
+_GROUP_CONCAT_BYTES = 16 * 1024 * 1024
+
+
+class Session:
+    def __init__(self, url: ServerUrl) -> None:
+        self._url = url
+        self._driver = _log_in(url)
+        try:
+            with self._driver.cursor() as cursor:
+                cursor.execute("SELECT @@sql_mode, VERSION(), CONNECTION_ID()")
+                modes, version, self._id = cursor.fetchone()
+                self.is_mariadb = "MariaDB" in version
+                # The time limit bounds a recursion; MariaDB's own bound would cut its rows short.
+                recursion = "max_recursive_iterations" if self.is_mariadb else "cte_max_recursion_depth"
+                kept = ",".join(sorted(_KEPT_MODES.intersection(modes.split(","))))
+                cursor.execute(
+                    f"SET NAMES utf8mb4, sql_mode = '{kept}', {recursion} = {_UNBOUNDED}, sql_auto_is_null = 0,"
+                    f" group_concat_max_len = {_GROUP_CONCAT_BYTES}, max_error_count = 64"
+                )
+                cursor.execute("SET SESSION TRANSACTION READ ONLY")
+        except pymysql.Error as error:
+            self.close()
+            raise _refusal(url, error) from None
+        # From here on we speak on the socket ourselves, which PyMySQL has no public way to hand over.
+        self.socket: socket.socket = self._driver._sock
+        self.socket.setblocking(False)
+
+    def limits(self, timeout: float, rows: int | None) -> str:
+        seconds = min(timeout + 0.001, 2_000_000)
+        time = (
+            f"max_statement_time = {seconds:f}"
+            if self.is_mariadb
+            else f"max_execution_time = {seconds * 1000:.0f}"
+        )
+        return f"SET {time}, sql_select_limit = {2**64 - 1 if rows is None else rows}"
+
+    def stop_query(self) -> None:
+        with suppress(QueryError, pymysql.Error), closing(_log_in(self._url)) as other:
+            other.cursor().execute(f"KILL QUERY {self._id:d}")
+
+    def close(self) -> None:
+        with suppress(pymysql.Error):
+            self._driver.close()
+
+
+def _log_in(url: ServerUrl) -> Any:
+    options = {name.replace("-", "_"): value for name, value in url.options.items()}
+    host, port = url.hosts[0]
+    try:
+        seconds = int(options.get("connect_timeout", CONNECT_SECONDS))
+        return pymysql.connect(
+            host=host or "localhost",
+            port=int(port or 3306),
+            unix_socket=options.get("unix_socket") or options.get("socket"),
+            user=url.user or None,
+            password=url.password.encode(),
+            database=url.database,
+            charset="utf8mb4",
+            autocommit=True,
+            connect_timeout=seconds,
+            read_timeout=seconds,
+            write_timeout=seconds,
+            read_default_file=options.get("read_default_file"),
+            init_command=options.get("init_command"),
+            program_name="transom",
+            **_tls(options),
+        )
+    # PyMySQL raises RuntimeError when a login method needs a package that is absent.
+    except (pymysql.Error, OSError, ValueError, RuntimeError) as error:
+        raise _refusal(url, error) from None
+
+
+def _tls(options: dict[str, str]) -> dict[str, Any]:
+    def says(name: str, *words: str) -> bool:
+        return options.get(name, "").lower() in words
+
+    yes = ("true", "1", "yes", "on")
+    mode = options.get("ssl_mode", "").upper()
+    if mode not in ("", "DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"):
+        raise ValueError("ssl_mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
+    if mode == "DISABLED" or says("ssl_disabled", *yes) or says("ssl", "false", "0"):
+        return {"ssl_disabled": True}
+    if mode == "PREFERRED" or not any(name.startswith("ssl") for name in options):
+        return {}
+    context = ssl.create_default_context(cafile=options.get("ssl_ca"), capath=options.get("ssl_capath"))
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the certificates that MySQL generates would fail
+    context.check_hostname = (
+        mode == "VERIFY_IDENTITY" or says("ssl_verify_identity", *yes) or says("ssl_check_hostname", *yes)
+    )
+    has_authority = "ssl_ca" in options or "ssl_capath" in options
+    if not (context.check_hostname or has_authority or mode == "VERIFY_CA" or says("ssl_verify_cert", *yes)):
+        context.verify_mode = ssl.CERT_NONE
+    if "ssl_cert" in options:
+        context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"))
+    return {"ssl": context}
+
+
+def _refusal(url: ServerUrl, error: Exception) -> QueryError:
+    reason = error.args[-1] if error.args else type(error).__name__
+    return QueryError("database", f"Cannot connect to {url.address}: {reason}")

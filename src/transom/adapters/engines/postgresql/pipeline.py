@@ -1,0 +1,123 @@
+"""One statement in a read-only transaction of its own, sent to PostgreSQL in one round trip."""
+
+from contextlib import suppress
+
+import psycopg
+from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+
+from transom.adapters.engines.deadline import Deadline
+from transom.adapters.engines.pool import CONNECT_SECONDS, ConnectionLost
+from transom.adapters.engines.postgresql.session import field, log_in
+from transom.adapters.engines.urls import ServerUrl
+
+MAX_NOTICES = 20
+_HAS_CHUNKS = psycopg.capabilities.has_stream_chunked()
+_ROWS = {ExecStatus.TUPLES_OK.value, ExecStatus.TUPLES_CHUNK.value, ExecStatus.SINGLE_TUPLE.value}
+_ERROR, _SYNC = ExecStatus.FATAL_ERROR.value, ExecStatus.PIPELINE_SYNC.value
+_IDLE = TransactionStatus.IDLE.value
+_UNUSUAL_SETTINGS = """
+SELECT pin FROM (VALUES
+    (current_setting('bytea_output') <> 'hex', 'SET LOCAL bytea_output = hex'),
+    (current_setting('extra_float_digits')::int < 1, 'SET LOCAL extra_float_digits = 3')
+) settings(unusual, pin) WHERE unusual
+"""
+
+
+class Pipeline:
+    """Settings are local to each transaction, so nothing is left on a connection that PgBouncer shares."""
+
+    def __init__(self, url: ServerUrl) -> None:
+        self._connection = log_in(url)
+        self._libpq = self._connection.pgconn
+        try:
+            self._pins = [pin.encode() for (pin,) in self._connection.execute(_UNUSUAL_SETTINGS)]
+            self._libpq.enter_pipeline_mode()
+        except psycopg.Error as error:
+            self._connection.close()
+            raise _lost(error) from None
+        self._socket = self._libpq.socket
+        self._before_rows = self._batch = 0
+        self.running = False
+        self.broken = False
+        self.error: PGresult | None = None
+        self.notices: list[str] = []
+        notices = self.notices
+
+        def note(notice: PGresult) -> None:
+            if len(notices) < MAX_NOTICES:
+                notices.append(field(notice, DiagnosticField.MESSAGE_PRIMARY))
+
+        self._libpq.notice_handler = note
+
+    async def send(self, statement: bytes, batch: int, deadline: Deadline) -> None:
+        """Start a statement whose rows will come `batch` at a time."""
+        libpq = self._libpq
+        self.running = True
+        self.error = None
+        self.notices.clear()
+        milliseconds = min(deadline.timeout * 1000 + 1, 2**31 - 1)
+        opening = [b"BEGIN READ ONLY", b"SET LOCAL statement_timeout = %d" % milliseconds, *self._pins]
+        try:
+            # The server, or PgBouncer for it, reports this setting whenever it changes.
+            if libpq.parameter_status(b"standard_conforming_strings") != b"on":
+                opening.append(b"SET LOCAL standard_conforming_strings = on")
+            self._before_rows, self._batch = len(opening), batch
+            for command in (*opening, statement, b"ROLLBACK"):
+                libpq.send_query_params(command, None)
+            libpq.pipeline_sync()
+            while libpq.flush():
+                await deadline.ready(self._socket, write=True)
+        except psycopg.OperationalError as error:
+            raise self._break(error) from None
+
+    async def receive(self, deadline: Deadline) -> PGresult | None:
+        """Return the next batch of rows. None means that the transaction is over: look at `error`."""
+        libpq = self._libpq
+        try:
+            while True:
+                while libpq.is_busy():
+                    await deadline.ready(self._socket)
+                    libpq.consume_input()
+                result = libpq.get_result()
+                if result is None:
+                    self._next_statement()
+                elif (status := result.status) in _ROWS:
+                    return result
+                elif status == _ERROR:
+                    self.error = self.error or result
+                elif status == _SYNC:
+                    if libpq.transaction_status == _IDLE:
+                        self.running = False
+                        return None
+                    # An error skips the rest of the pipeline, our ROLLBACK too.
+                    libpq.send_query_params(b"ROLLBACK", None)
+                    libpq.pipeline_sync()
+        except psycopg.OperationalError as error:
+            raise self._break(error) from None
+
+    def close(self) -> None:
+        # Closing the socket would leave the query running.
+        if self.running and not self.broken:
+            with suppress(psycopg.Error):
+                self._connection.cancel_safe(timeout=CONNECT_SECONDS)
+        self._connection.close()
+
+    def _next_statement(self) -> None:
+        self._before_rows -= 1
+        if self._before_rows == 0 and self.error is None:
+            if _HAS_CHUNKS and self._batch > 1:
+                self._libpq.set_chunked_rows_mode(self._batch)
+            else:
+                self._libpq.set_single_row_mode()
+        elif self._before_rows < 0 and self._libpq.status:
+            raise psycopg.OperationalError("the server closed the connection")
+
+    def _break(self, error: psycopg.Error) -> ConnectionLost:
+        self.broken = True
+        reason = self.error and field(self.error, DiagnosticField.MESSAGE_PRIMARY)
+        return ConnectionLost(reason) if reason else _lost(error)
+
+
+def _lost(error: psycopg.Error) -> ConnectionLost:
+    return ConnectionLost(str(error).partition("\n")[0].rpartition("failed: ")[2])

@@ -1,0 +1,170 @@
+"""Transom's own SQL for PostgreSQL 12 and later."""
+
+#: Begins our catalog queries, whose columns need no description.
+OURS = "/* transom */"
+_USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+_READABLE = f"""
+SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+"""
+# Objects below this number came with the server.
+_FIRST_USER_OID = 16384
+
+
+def _extension_of(catalog: str, oid: str) -> str:
+    return f"""(SELECT e.extname FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+        WHERE d.classid = '{catalog}'::regclass AND d.objid = {oid} AND d.deptype = 'e')"""
+
+
+CUT_CELL = """(SELECT pg_catalog.concat(pg_catalog.length(t), ':', pg_catalog.left(t, {limit}))
+FROM (SELECT pg_catalog.concat({cell}) OFFSET 0) cell(t) WHERE pg_catalog.num_nulls({cell}) = 0)"""
+
+TYPE_NAMES = """
+SELECT json_object_agg(t.oid, coalesce(e.typname || '[]', t.typname::text))
+FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid WHERE t.oid IN ({oids})
+"""
+
+SESSION = f"{OURS} SELECT current_setting('server_version'), to_json(current_schemas(false))"
+
+RELATIONS = f"""{OURS}
+SELECT c.oid, c.nspname, c.relname, c.relkind, d.description,
+    CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END
+FROM ({_READABLE}) c
+LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
+ORDER BY 2, 3
+"""
+
+PARENTS = f"""{OURS}
+SELECT i.inhrelid, n.nspname, c.relname
+FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhparent JOIN pg_namespace n ON n.oid = c.relnamespace
+ORDER BY i.inhseqno
+"""
+
+COLUMNS = f"""{OURS}
+SELECT a.attrelid, json_agg(json_build_array(
+    a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
+    pg_get_expr(f.adbin, f.adrelid), a.attgenerated <> '', d.description,
+    (CASE WHEN t.typbasetype <> 0 THEN t.typbasetype WHEN t.typelem <> 0 THEN t.typelem ELSE t.oid END)::int8
+) ORDER BY a.attnum)
+FROM ({_READABLE}) c
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
+LEFT JOIN pg_attrdef f ON f.adrelid = a.attrelid AND f.adnum = a.attnum
+LEFT JOIN pg_description d
+    ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
+WHERE has_column_privilege(a.attrelid, a.attnum, 'SELECT')
+GROUP BY 1
+"""
+
+# A key that refers to a partitioned table is repeated for each partition of that table.
+CONSTRAINTS = f"""{OURS}
+SELECT k.conrelid, k.contype, to_json(coalesce(k.conkey, '{{}}')), k.confrelid, to_json(k.confkey),
+    CASE WHEN k.contype = 'c' THEN pg_get_expr(k.conbin, k.conrelid, true) END
+FROM pg_constraint k LEFT JOIN pg_constraint parent ON parent.oid = k.conparentid
+WHERE k.contype IN ('p', 'f', 'c') AND k.conrelid >= {_FIRST_USER_OID}
+  AND parent.conrelid IS DISTINCT FROM k.conrelid
+ORDER BY k.conname
+"""
+
+INDEXES = f"""{OURS}
+SELECT i.indrelid, c.relname, i.indisunique, pg_get_expr(i.indpred, i.indrelid, true),
+    CASE WHEN i.indexprs IS NULL THEN to_json((i.indkey::int2[])[0:i.indnkeyatts - 1])
+    ELSE to_json(ARRAY(SELECT pg_get_indexdef(i.indexrelid, n, true) FROM generate_series(1, i.indnkeyatts) n))
+    END
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+WHERE NOT i.indisprimary AND i.indisvalid AND i.indrelid >= {_FIRST_USER_OID} ORDER BY 2
+"""
+
+FUNCTIONS = f"""{OURS}
+SELECT n.nspname, p.proname, to_json(p.proargtypes::oid[]::regtype[]::text[]),
+    {_extension_of("pg_proc", "p.oid")}
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid >= {_FIRST_USER_OID} ORDER BY 1, 2
+"""
+
+OPERATORS = f"""{OURS}
+SELECT n.nspname, o.oprname, to_json(array_remove(ARRAY[o.oprleft, o.oprright], 0::oid)::regtype[]::text[]),
+    {_extension_of("pg_operator", "o.oid")}
+FROM pg_operator o JOIN pg_namespace n ON n.oid = o.oprnamespace
+WHERE o.oid >= {_FIRST_USER_OID} ORDER BY 1, 2
+"""
+
+TYPES = f"""{OURS}
+SELECT t.oid, n.nspname, t.typname,
+    to_json(ARRAY(SELECT e.enumlabel FROM pg_enum e WHERE e.enumtypid = t.oid ORDER BY e.enumsortorder))
+FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace LEFT JOIN pg_class c ON c.oid = t.typrelid
+WHERE {_USER_SCHEMA} AND t.typisdefined AND (t.typrelid = 0 OR c.relkind = 'c')
+  AND NOT (t.typelem <> 0 AND t.typlen = -1 AND t.typtype = 'b') AND has_schema_privilege(n.oid, 'USAGE')
+"""
+
+# The types that run a user's function, then the domains, arrays, ranges and composites that hold those.
+TYPES_RUNNING_CODE = f"""{OURS}
+WITH RECURSIVE code AS (
+    SELECT p.oid FROM pg_proc p
+    WHERE p.oid >= {_FIRST_USER_OID} AND {_extension_of("pg_proc", "p.oid")} IS NULL
+      AND p.prolang <> (SELECT oid FROM pg_language WHERE lanname = 'internal')
+), running(oid) AS (
+    SELECT unnest(ARRAY[castsource, casttarget]) FROM pg_cast WHERE castfunc IN (TABLE code)
+    UNION
+    SELECT k.contypid FROM pg_constraint k
+    JOIN pg_depend d ON d.classid = 'pg_constraint'::regclass AND d.objid = k.oid
+    LEFT JOIN pg_operator o ON d.refclassid = 'pg_operator'::regclass AND o.oid = d.refobjid
+    WHERE k.contypid <> 0 AND (
+        d.refclassid = 'pg_proc'::regclass AND d.refobjid IN (TABLE code) OR o.oprcode::oid IN (TABLE code))
+    UNION
+    SELECT CASE d.classid WHEN 'pg_type'::regclass THEN d.objid ELSE coalesce(c.reltype, k.contypid) END
+    FROM running r JOIN pg_depend d ON d.refclassid = 'pg_type'::regclass AND d.refobjid = r.oid
+    LEFT JOIN pg_class c ON d.classid = 'pg_class'::regclass AND c.oid = d.objid
+    LEFT JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid
+    WHERE r.oid >= {_FIRST_USER_OID}
+)
+SELECT t.typname FROM running JOIN pg_type t USING (oid) WHERE t.oid >= {_FIRST_USER_OID}
+"""
+
+# Any change to a catalog row gives it a new xmin. Temporary tables come and go, so they are left out.
+_VERSIONS = "SELECT count(*) || '.' || coalesce(sum(hashtext(xmin::text)), 0) FROM "
+_LASTING = "NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')"
+_WATCHED = (
+    "pg_class WHERE relpersistence <> 't'",
+    f"pg_attribute WHERE attnum > 0 AND attrelid >= {_FIRST_USER_OID} AND attrelid {_LASTING}",
+    f"pg_attrdef WHERE adrelid {_LASTING}",
+    f"pg_constraint WHERE conrelid {_LASTING}",
+    f"pg_description WHERE objoid >= {_FIRST_USER_OID}",
+    f"pg_proc WHERE oid >= {_FIRST_USER_OID}",
+    f"pg_operator WHERE oid >= {_FIRST_USER_OID}",
+    "pg_type WHERE typrelid = 0 AND typelem = 0",
+    "pg_namespace WHERE nspname !~ '^pg_'",
+    *("pg_rewrite", "pg_enum", "pg_cast", "pg_inherits", "pg_auth_members"),
+)
+FINGERPRINT = (
+    f"{OURS} SELECT concat_ws(' ', current_schemas(false), "
+    + ", ".join(f"({_VERSIONS}{rows})" for rows in _WATCHED)
+    + ")"
+)
+
+CLOCK = f"""{OURS}
+SELECT extract(epoch FROM now())::float8, current_setting('TimeZone'), extract(timezone FROM now())::int
+"""
+
+EXCESS_RIGHTS = f"""{OURS}
+WITH me AS (SELECT * FROM pg_roles WHERE rolname = current_user), writable AS (
+    SELECT count(*) tables, min(n.nspname || '.' || c.relname) example
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'f') AND {_USER_SCHEMA} AND (
+        has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))
+)
+SELECT 'is a superuser' FROM me WHERE rolsuper
+UNION ALL SELECT words FROM me, LATERAL (
+    SELECT 'can create roles' WHERE rolcreaterole
+    UNION ALL SELECT 'can create databases' WHERE rolcreatedb
+    UNION ALL SELECT 'can replicate the server' WHERE rolreplication
+    UNION ALL SELECT 'bypasses row-level security' WHERE rolbypassrls
+    UNION ALL SELECT 'is a member of ' || r.rolname FROM pg_roles r
+        WHERE r.oid <> me.oid AND pg_has_role(r.oid, 'MEMBER')
+          AND (r.rolsuper OR r.rolname ~ '^pg_(.*_server_|signal_backend|write_all_data)')
+    UNION ALL SELECT format('can change %s table(s), such as %s', tables, example) FROM writable
+        WHERE tables > 0
+    UNION ALL SELECT 'can create objects in the schema ' || n.nspname FROM pg_namespace n
+        WHERE {_USER_SCHEMA} AND has_schema_privilege(n.oid, 'CREATE')
+) rights(words) WHERE NOT rolsuper
+"""

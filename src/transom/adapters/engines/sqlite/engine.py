@@ -1,0 +1,53 @@
+"""The engine for an SQLite file."""
+
+import sqlite3
+from collections.abc import Collection
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from transom.adapters.engines.pool import CONNECT_SECONDS
+from transom.adapters.engines.pooled import PooledEngine
+from transom.adapters.engines.sqlite.connection import SQLiteConnection
+from transom.adapters.engines.sqlite.files import identity, open_read_only, query_error
+from transom.adapters.engines.sqlite.reflection import reflect
+from transom.catalog.tables import Catalog, Dialect
+from transom.data.engine import Clock
+from transom.sql.plan import QueryError
+
+
+class SQLiteEngine(PooledEngine):
+    dialect: Dialect = "sqlite"
+
+    def __init__(self, path: Path, pool_size: int, private: Collection[Path]) -> None:
+        super().__init__(f"sqlite:///{path}", pool_size)
+        self._path = path
+        self._private = private
+        self._quick_shapes: set[int] = set()
+
+    def reflect(self) -> Catalog:
+        with closing(open_read_only(self._public_path(), CONNECT_SECONDS)) as connection:
+            try:
+                return reflect(connection)
+            except sqlite3.Error as error:
+                raise query_error(error, self._path) from None
+
+    def fingerprint(self) -> str:
+        return f"{identity(self._path)}:{self._fetch('PRAGMA schema_version')[0][0]}"
+
+    def clock(self) -> Clock:
+        # SQLite's 'now' is UTC wherever it runs.
+        return Clock(datetime.now(UTC), "UTC")
+
+    def excess_rights(self) -> list[str]:
+        # There is no login, and the file is opened read-only.
+        return []
+
+    def _connect(self) -> SQLiteConnection:
+        return SQLiteConnection(self._public_path(), self._quick_shapes)
+
+    def _public_path(self) -> Path:
+        file = identity(self._path)
+        if file and file in map(identity, self._private):
+            raise QueryError("forbidden", f"{self._path} holds Transom's own state, which no query may read.")
+        return self._path
