@@ -194,9 +194,11 @@ def _unreadable(text: str, position: int) -> QueryError:
         return QueryError("refused", summary, hint="Write the characters themselves.")
     if number := re.match(r"\.?[0-9][\w.]*", rest):
         summary = f"{number[0]} {where} is neither a number nor a name."
-        return QueryError("syntax", summary, hint="Put a space after a number; quote a name like this.")
+        return QueryError("refused", summary, hint="Put a space after a number; quote a name like this.")
     if rest.startswith("/*"):
         return QueryError("syntax", f"The comment {where} is not closed.", hint="End it with */.")
+    if rest.startswith("\\N"):
+        return QueryError("refused", f"\\N is not allowed ({where}).", hint="Write NULL.")
     if re.match(r"\$[0-9]", rest):
         return QueryError("refused", f"Parameters are not allowed ({where}).", hint="Write the value itself.")
     if re.match(r"""[eEnNxXbB]?'|["]|\$\w*\$""", rest):

@@ -1,0 +1,72 @@
+"""The full check of a caller's query, whose result holds for every query of the same shape."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from transom.catalog.tables import TableKey
+from transom.sql.analysis import Analysis, analyse
+from transom.sql.lexer import Piece
+from transom.sql.plan import Plan
+from transom.sql.policy import Policy
+from transom.sql.screening import refusal, too_deep
+from transom.sql.splices import Splices, Template
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    template: Template
+    #: Literals that were looked at, such as the 3 of `ORDER BY 3`, and so must be the same.
+    pinned: tuple[tuple[int, str], ...]
+    tables: tuple[TableKey, ...]
+    masked: tuple[str, ...]
+    ordered: bool
+
+    def plan(self, pieces: list[Piece]) -> Plan:
+        return Plan(self.template.fill(pieces), self.tables, self.masked, self.ordered)
+
+
+def check(pieces: list[Piece], policy: Policy) -> Verdict:
+    try:
+        analysis = analyse(pieces, policy.lookup, policy.expose, policy.routines)
+    except RecursionError:
+        raise too_deep() from None
+    if analysis.resolver.uses:
+        secret = min(analysis.resolver.uses[0])
+        raise refusal(
+            f"{secret} is masked, so it cannot be filtered, joined, sorted, grouped, compared or computed with.",
+            "Use the table's other columns, by name. Selected on its own, a masked column reads ***.",
+        )
+    _refuse_masked_indexes(analysis)
+    splices = Splices(analysis)
+    for cte in analysis.resolver.ctes:
+        name = analysis.tokens[cte.position]
+        table = policy.lookup.find([name])
+        if policy.lookup.is_system_name(name.value) or (table and policy.is_restricted(table)):
+            splices.rename_cte(cte.position)
+    template = splices.template()
+    return Verdict(
+        template,
+        tuple((slot, pieces[slot][1]) for slot in analysis.columns.pinned),
+        tuple(dict.fromkeys(s.exposure.table.key for s in analysis.resolver.tables if s.exposure)),
+        tuple(dict.fromkeys(secret for known in analysis.output.fields for secret in sorted(known.secrets))),
+        _is_ordered(analysis.columns.structure.root),
+    )
+
+
+def _refuse_masked_indexes(analysis: Analysis) -> None:
+    """Reading along an index sorts by its columns."""
+    for source in analysis.resolver.tables:
+        if source.relation and source.exposure and source.exposure.masked:
+            after_alias = range(source.relation.alias.stop, source.relation.span.stop)
+            hinted = {analysis.tokens[index].value.lower() for index in after_alias}
+            for index in source.exposure.table.indexes:
+                covers = any(name in column for name in source.exposure.masked for column in index.columns)
+                if covers and any(index.name.lower().startswith(name) for name in hinted if name):
+                    raise refusal(f"The index {index.name} sorts by a masked column.", "Remove the index hint.")
+
+
+def _is_ordered(node: exp.Expr) -> bool:
+    while isinstance(node, exp.Subquery) and not node.args.get("order"):
+        node = node.this
+    return node.args.get("order") is not None

@@ -1,0 +1,133 @@
+"""The guard: SQL text in, a plan that may run out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from transom.catalog.tables import Catalog, Table, TableKey
+from transom.sql.lexer import LITERAL_KINDS, Piece, split, tokenize
+from transom.sql.plan import Access, Plan, QueryError
+from transom.sql.screening import refusal
+
+if TYPE_CHECKING:
+    from transom.sql.checking import Verdict
+    from transom.sql.policy import Policy
+
+_MOST_SHAPES = 1024
+#: Characters of queries and of their plans, over all the shapes that one guard remembers.
+_MOST_CHARACTERS = 1_000_000
+#: A longer text is split in a thread, not on the event loop.
+_LONGEST_INLINE = 10_000
+_FULL_ACCESS = Access()
+
+Shape = tuple[tuple[str, str | None], ...]
+
+
+class Guard:
+    """Checks the queries of callers who have the same access to one catalog. It is thread-safe."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        access: Access = _FULL_ACCESS,
+        *,
+        max_length: int = 50_000,
+        allow_comments: bool = True,
+    ) -> None:
+        self.catalog = catalog
+        self.access = access
+        self._max_length = max_length
+        self._allow_comments = allow_comments
+        self._verdicts: dict[Shape, Verdict] = {}
+        self._sizes: dict[Shape, int] = {}
+        self._size = 0
+        self._lock = Lock()
+
+    def plan(self, text: str) -> Plan:
+        if len(text) > self._max_length:
+            raise refusal(
+                f"The query has {len(text):,} characters; the limit is {self._max_length:,}.",
+                "Shorten it, for example by replacing a long list of values with a range or a subquery.",
+            )
+        pieces = split(text, self.catalog.dialect)
+        shape = _shape(pieces)
+        if plan := self._recall(shape, pieces):
+            return plan
+        if not self._allow_comments:
+            self._refuse_comments(shape, pieces)
+        from transom.sql.checking import check
+
+        try:
+            verdict = check(pieces, self._policy)
+        except QueryError as error:
+            raise self.explain(error, text) from None
+        plan = verdict.plan(pieces)
+        self._remember(shape, verdict, len(text) + len(plan.sql))
+        return plan
+
+    def cached(self, text: str) -> Plan | None:
+        """The plan, if a query of this shape has passed before. It never raises or parses."""
+        if not self._verdicts or len(text) > min(self._max_length, _LONGEST_INLINE):
+            return None
+        try:
+            pieces = split(text, self.catalog.dialect)
+        except QueryError:
+            return None
+        return self._recall(_shape(pieces), pieces)
+
+    @cached_property
+    def visible(self) -> Mapping[TableKey, Table]:
+        if not self.access.hidden:
+            return self.catalog.tables
+        is_hidden = self._policy.is_hidden
+        return {
+            key: replace(table, foreign_keys=tuple(f for f in table.foreign_keys if not is_hidden(f.target)))
+            for key, table in self.catalog.tables.items()
+            if not is_hidden(key)
+        }
+
+    def masked(self, key: TableKey) -> frozenset[str]:
+        table = self.catalog.tables.get(key)
+        return frozenset() if table is None else self._policy.masked(table)
+
+    def explain(self, error: QueryError, text: str) -> QueryError:
+        """The same error, with a hint that fixes the query where one can be found."""
+        from transom.sql.hints import explain
+
+        return explain(error, text, self._policy.lookup, self.visible)
+
+    @cached_property
+    def _policy(self) -> Policy:
+        from transom.sql.policy import Policy
+
+        return Policy(self.catalog, self.access)
+
+    def _refuse_comments(self, shape: Shape, pieces: list[Piece]) -> None:
+        if any(kind == "comment" for _, kind in shape):
+            raise refusal("Comments are not allowed on this server.", "Remove the comment.")
+        if any(token.key == ";" for token in tokenize(pieces, self.catalog.dialect)):
+            raise refusal("A semicolon is not allowed on this server.", "Send one SELECT without it.")
+
+    def _recall(self, shape: Shape, pieces: list[Piece]) -> Plan | None:
+        verdict = self._verdicts.get(shape)
+        if verdict is None or (verdict.pinned and any(pieces[at][1] != was for at, was in verdict.pinned)):
+            return None
+        return verdict.plan(pieces)
+
+    def _remember(self, shape: Shape, verdict: Verdict, size: int) -> None:
+        with self._lock:
+            self._size += size - self._sizes.get(shape, 0)
+            self._verdicts[shape], self._sizes[shape] = verdict, size
+            while len(self._sizes) > _MOST_SHAPES or self._size > _MOST_CHARACTERS:
+                oldest = next(iter(self._sizes))
+                self._size -= self._sizes.pop(oldest)
+                del self._verdicts[oldest]
+
+
+def _shape(pieces: list[Piece]) -> Shape:
+    kind = LITERAL_KINDS.get
+    return tuple([(code, kind(literal[:1])) for code, literal, _ in pieces])

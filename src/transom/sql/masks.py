@@ -1,0 +1,97 @@
+"""Which columns of a stored table are masked: secrets, and every column that holds a copy of one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from transom.catalog.tables import Catalog, Column, Table, TableKey
+from transom.sql.credentials import is_credential
+from transom.sql.plan import Access
+
+_NEVER_SECRET = re.compile(r"bool|date|time|tinyint\(1\)", re.IGNORECASE)
+
+
+class Masks:
+    def __init__(self, catalog: Catalog, access: Access) -> None:
+        self._catalog = catalog
+        self._masked = {(key, name.lower()) for key, name in access.masked}
+        self._released = {(key, name.lower()) for key, name in access.unmasked} - self._masked
+
+    def of_table(self, table: Table) -> frozenset[str]:
+        names = {column.name for column in table.columns if self._holds_secret(table, column, set())}
+        if self._catalog.dialect == "postgresql":  # a parent shows its children's rows
+            for child in self.descendants(table.key):
+                secret = {column.name for column in child.columns if self.is_named(child.key, column)}
+                names |= {c.name for c in table.columns if c.name in secret and not self.is_released(table.key, c)}
+        elif self._catalog.dialect == "sqlite" and names:
+            # A virtual table's hidden columns search and rank all the others.
+            names |= {column.name for column in table.columns if column.invisible}
+        return frozenset(names)
+
+    def is_named(self, key: TableKey, column: Column) -> bool:
+        """Whether the owner, or the column's own name, says that it is secret."""
+        if (key, column.name.lower()) in self._masked:
+            return True
+        return (
+            is_credential(key.name, column.name)
+            and not _NEVER_SECRET.match(column.type)
+            and not self.is_released(key, column)
+        )
+
+    def is_released(self, key: TableKey, column: Column) -> bool:
+        return (key, column.name.lower()) in self._released
+
+    def ancestors(self, key: TableKey) -> list[Table]:
+        return self._reach(key, {}, upwards=True)
+
+    def descendants(self, key: TableKey) -> list[Table]:
+        return self._reach(key, self._children, upwards=False)
+
+    def _reach(self, key: TableKey, children: dict[TableKey, list[TableKey]], *, upwards: bool) -> list[Table]:
+        tables, found, pending = self._catalog.tables, {}, [key]
+        while pending:
+            current = pending.pop()
+            for other in tables[current].parents if upwards else children.get(current, ()):
+                if other in tables and other not in found and other != key:
+                    found[other] = tables[other]
+                    pending.append(other)
+        return list(found.values())
+
+    @cached_property
+    def _children(self) -> dict[TableKey, list[TableKey]]:
+        children = defaultdict(list)
+        for table in self._catalog.tables.values():
+            for parent in table.parents:
+                children[parent].append(table.key)
+        return children
+
+    def _holds_secret(self, table: Table, column: Column, seen: set[tuple[TableKey, str]]) -> bool:
+        if self.is_named(table.key, column):
+            return True
+        if (table.key, column.name) in seen or self.is_released(table.key, column):
+            return False
+        seen.add((table.key, column.name))
+        return any(self._holds_secret(*origin, seen) for origin in self._origins(table, column))
+
+    def _origins(self, table: Table, column: Column) -> Iterator[tuple[Table, Column]]:
+        """The columns whose values this one repeats or is computed from."""
+        if column.generated is not None:
+            expression = column.generated.lower()
+            for other in table.columns:
+                name = re.escape(other.name.lower())
+                is_plain = other.name.isidentifier()
+                if not (expression and is_plain) or re.search(rf"(?<!\w){name}(?!\w)", expression):
+                    yield table, other
+        copies = [(parent, column.name) for parent in table.parents]
+        for reference in table.foreign_keys:
+            pairs = zip(reference.columns, reference.target_columns, strict=False)
+            copies += [(reference.target, target) for own, target in pairs if own == column.name]
+        for key, name in copies:
+            if origin := self._catalog.tables.get(key):
+                yield from ((origin, other) for other in origin.columns if other.name.lower() == name.lower())
+
+
+def is_search_table(table: Table) -> bool:
+    """An SQLite full-text table, which has a hidden column of its own name."""
+    return any(column.invisible and column.name == table.key.name for column in table.columns)

@@ -1,0 +1,188 @@
+"""Puts masks and row filters into the caller's own text, at token positions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from transom.sql.analysis import Analysis
+from transom.sql.keywords import RESERVED
+from transom.sql.lexer import END, Piece
+from transom.sql.masks import is_search_table
+from transom.sql.outline import Relation
+from transom.sql.quoting import fold, quote_name
+from transom.sql.scopes import Exposure, Source
+from transom.sql.screening import refusal
+
+MASK = "***"
+CTE_SUFFIX = "__cte"
+#: Each keeps the planner from running the caller's conditions on rows that the filter rejects.
+_FENCES = {"sqlite": "LIMIT -1 OFFSET 0", "postgresql": "OFFSET 0", "mysql": "LIMIT 18446744073709551615"}
+_LONGEST_LABEL = 255
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """SQL with holes for the literals of any query of the same shape."""
+
+    head: str
+    #: The piece whose literal fills a hole, and the text that follows it.
+    holes: tuple[tuple[int, str], ...]
+
+    def fill(self, pieces: list[Piece]) -> str:
+        return self.head + "".join([pieces[slot][1] + text for slot, text in self.holes])
+
+
+class Splices:
+    def __init__(self, analysis: Analysis, *, embedded: bool = False) -> None:
+        """`embedded` text goes inside another query, whose CTEs must not capture its table names."""
+        self._analysis = analysis
+        self._tokens = analysis.tokens
+        self._lookup = analysis.columns.lookup
+        self._dialect = self._lookup.dialect
+        self._before: dict[int, str] = defaultdict(str)
+        self._after: dict[int, str] = defaultdict(str)
+        self.replaced: dict[int, str] = {}
+        for source in analysis.resolver.tables:
+            if source.relation and source.exposure:
+                self._splice(source, source.relation, source.exposure, embedded)
+
+    def rename_cte(self, position: int) -> None:
+        """Should the engine scope this CTE in another way than we do, it then finds no table either."""
+        name = quote_name(self._lookup.written(self._tokens[position])[:14] + f"{CTE_SUFFIX}{position}", self._dialect)
+        self.replaced[position] = name
+        for relation, cte in self._analysis.resolver.cte_reads:
+            if cte.position == position:
+                self.replaced[relation.name[0]] = name
+                if not relation.alias and not relation.whole:
+                    self._after[relation.name[0]] += f" AS {self._tokens[relation.known_as].text}"
+
+    def template(self, span: range | None = None) -> Template:
+        if self._dialect != "postgresql" and span is None:
+            self._keep_labels()
+        texts: list[list[str]] = [[]]
+        slots = []
+        for index in span or range(len(self._tokens)):
+            token = self._tokens[index]
+            texts[-1] += token.space, self._before.get(index, "")
+            if token.slot < 0:
+                texts[-1].append(self.replaced.get(index, token.text))
+            else:
+                slots.append(token.slot)
+                texts.append([])
+            texts[-1].append(self._after.get(index, ""))
+        head, *tails = map("".join, texts)
+        return Template(head.lstrip(" \t\n\r\f"), tuple(zip(slots, tails, strict=True)))
+
+    def _splice(self, source: Source, relation: Relation, exposure: Exposure, embedded: bool) -> None:
+        key, name = exposure.table.key, relation.name
+        wraps = exposure.is_filtered or (exposure.masked and self._may_read_masked(source, relation, exposure))
+        if len(name) == 1 and (wraps or embedded or self._lookup.may_be_shadowed(key)):
+            self.replaced[name[0]] = self._lookup.qualified(key)
+        if not wraps:
+            return
+        if relation.has_arguments or (is_search_table(exposure.table) and self._has_key("MATCH")):
+            raise refusal(
+                f"This search of {key.name} is not allowed: it would read masked or filtered text.",
+                "Search one unmasked column with `column MATCH '...'` or LIKE, and name the columns you need.",
+            )
+        start, opening = relation.span[0], f"(SELECT {self._select_list(source, exposure)} FROM "
+        closing = f" WHERE {exposure.predicate} {_FENCES[self._dialect]})" if exposure.predicate else ")"
+        alias = " ".join(self._tokens[index].text for index in relation.alias if self._tokens[index].key != "AS")
+        self.replaced |= dict.fromkeys(relation.alias, "")
+        if exposure.body is not None:
+            self.replaced |= dict.fromkeys(range(start, name.stop), "")
+            self.replaced[name[0]] = self._inlined(exposure)
+        if relation.whole:
+            self.replaced[start - 1] = "SELECT * FROM"
+        self._before[start] += opening
+        self._after[relation.span[-1]] += f"{closing} AS {alias or self._tokens[name[-1]].text} "
+        for index in source.schema_tokens:
+            self.replaced |= {index: " ", index + 1: ""}
+        if self._dialect == "postgresql":
+            self._group_dependents(source, relation, exposure)
+
+    def _inlined(self, exposure: Exposure) -> str:
+        name = quote_name(exposure.table.key.name, self._dialect)
+        columns = ", ".join(quote_name(column.name, self._dialect) for column in exposure.table.columns)
+        if self._dialect == "sqlite":
+            return f"(WITH {name}({columns}) AS ({exposure.body}) SELECT * FROM {name}) AS {name}"
+        return f"({exposure.body}) AS {name}" + (f"({columns})" if self._dialect == "postgresql" else "")
+
+    def _may_read_masked(self, source: Source, relation: Relation, exposure: Exposure) -> bool:
+        """A table is left as it is only when both the resolver and the bare tokens say that is safe."""
+        if source.starred or relation.column_names or relation.has_arguments or self._analysis.columns.unresolved:
+            return True
+        if is_search_table(exposure.table) and self._has_key("MATCH") and "rank" not in exposure.masked:
+            return True  # before FTS5, the search text can name any column
+        secret = {known.name.lower() for known in exposure.fields + exposure.extras if known.secrets}
+        own = {index for other in self._analysis.found.relations for index in other.span}
+        tokens, stars = [*self._tokens, END], 0
+        for index, token in enumerate(self._tokens):
+            after = tokens[index + 1].key
+            if token.key == "*":
+                stars += tokens[index - 1].key == "." or after in (",", "FROM")
+            elif token.key == "NATURAL":
+                return True
+            elif token.is_name and index not in own and after != ".":
+                name = token.value.lower()
+                if name in secret or (name == source.alias.lower() and index not in self._analysis.columns.seen):
+                    return True
+        return stars > self._analysis.resolver.stars
+
+    def _select_list(self, source: Source, exposure: Exposure) -> str:
+        names = [column.name for column in exposure.table.columns if not column.invisible]
+        secret = set(exposure.masked)
+        stored = {fold(column.name, self._dialect): column.name for column in exposure.table.columns}
+        for extra in exposure.extras:
+            if extra.name in source.named:
+                if source.starred:
+                    raise refusal(
+                        f"{extra.name} cannot be combined with * on {exposure.table.key.name}.",
+                        "Name the columns you need instead of *.",
+                    )
+                names.append(stored.get(extra.name, extra.name))
+                secret |= {names[-1]} if extra.secrets else set()
+        mask = f"'{MASK}'::text" if self._dialect == "postgresql" else f"'{MASK}'"
+        # SQLite would read a quoted name that the table has lost as a string, but not a qualified one.
+        table = quote_name(exposure.table.key.name, self._dialect)
+        return ", ".join(
+            f"{mask if name in secret else f'{table}.{quoted}'} AS {quoted}"
+            for name in names
+            for quoted in [quote_name(name, self._dialect)]
+        )
+
+    def _group_dependents(self, source: Source, relation: Relation, exposure: Exposure) -> None:
+        """PostgreSQL lets a table's key stand for its other columns in GROUP BY, but not a subquery's."""
+        key = exposure.table.primary_key
+        if key and set(key) <= source.grouped_by.keys() and not relation.column_names:
+            alias = self._tokens[relation.known_as].text
+            self._before[source.grouped_by[key[0]]] += "".join(
+                f" {alias}.{quote_name(known.name, 'postgresql')}, "
+                for known in exposure.fields
+                if (source.starred or known.name in source.named) and known.name not in key and known.type != "json"
+            )
+
+    def _keep_labels(self) -> None:
+        """SQLite and MySQL label a column with its text, which must not show what was spliced in."""
+        edited = self._before.keys() | self._after.keys() | self.replaced.keys()
+        pieces = self._analysis.columns.pieces
+        for item in self._analysis.found.select_items if edited else ():
+            if not edited.isdisjoint(item) and self._lacks_alias(item):
+                tokens = self._tokens[item.start : item.stop]
+                self._analysis.columns.pinned.update(token.slot for token in tokens if token.slot >= 0)
+                label = "".join(token.space + (token.text or pieces[token.slot][1]) for token in tokens).strip()
+                label = "".join(letter if letter <= "\uffff" else "?" for letter in label[:_LONGEST_LABEL])
+                self._after[item[-1]] += f" AS {quote_name(label, self._dialect)} "
+
+    def _lacks_alias(self, item: range) -> bool:
+        before, last = self._tokens[item[-1] - 1], self._tokens[item[-1]]
+        if all(self._tokens[index].key == "." for index in item[1::2]):
+            return False  # a plain column is labelled with its name
+        if last.key in (")", "END", "NULL") or last.kind == "number":
+            return True
+        is_operator = before.kind == "symbol" and before.key != ")"
+        return is_operator or (before.key in RESERVED[self._dialect] and before.key not in ("AS", "NULL", "TRUE", "FALSE"))
+
+    def _has_key(self, key: str) -> bool:
+        return any(token.key == key for token in self._tokens)
+
+

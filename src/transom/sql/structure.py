@@ -1,0 +1,149 @@
+"""Parses a query's structure with sqlglot.
+
+sqlglot is given a skeleton written from our own tokens, never the caller's text. So it cannot disagree
+with the lexer, it sees no literal, and it rewrites no function: each is the anonymous `f<position>`.
+"""
+
+import logging
+from bisect import bisect_right
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect as Grammar
+from sqlglot.errors import ParseError
+
+from transom.catalog.tables import Dialect
+from transom.sql.allowed import GRAMMAR_WORDS, OWN_SYNTAX
+from transom.sql.keywords import RESERVED, words
+from transom.sql.lexer import Piece, Token, place, source
+from transom.sql.outline import Outline
+from transom.sql.plan import QueryError
+from transom.sql.quoting import quote_name
+from transom.sql.screening import refusal, too_deep
+
+_GRAMMARS = {"sqlite": "sqlite", "postgresql": "postgres", "mysql": "mysql"}
+_KEPT_SYMBOLS = words("( ) [ ] , . * = <> != < > <= >= - + / % :: : || { } ! ~")
+#: Words that mean something to sqlglot in some dialect, but are plain names to our three engines.
+_PLAIN_NAMES = words("""
+    ANTI APPLY ASOF BEGIN CACHE CALL COMMAND COMMENT COMMIT CONNECT COPY DECLARE DESCRIBE EXECUTE EXPLAIN FINAL
+    FORMAT GET LIST LOAD MAP MERGE MODEL OBJECT PIVOT POSITIONAL PRAGMA PREPARE PRIOR PUT QUALIFY REFRESH RENAME
+    RESET ROLLBACK SAMPLE SEMI SETTINGS SHOW START STRUCT TRUNCATE UNCACHE UNPIVOT VACUUM VIEW
+""")
+#: Bounds the parser's backtracking, which some nestings make exponential.
+_NODES_PER_TOKEN = 12
+_MOST_BRACKETS = 1000
+#: VALUES is parsed as a SELECT of this function and then of its rows.
+ROWS_MARK = "rows_follow"
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+
+@dataclass(slots=True)
+class Structure:
+    root: exp.Expr
+    #: Where each token starts in the skeleton.
+    offsets: list[int]
+
+    def position(self, node: exp.Expr) -> int:
+        """The token that a name or a literal came from, or -1."""
+        start = node.meta.get("start")
+        return -1 if start is None else bisect_right(self.offsets, start) - 1
+
+
+def parse(pieces: list[Piece], tokens: list[Token], found: Outline, dialect: Dialect) -> Structure:
+    parts = _skeleton(tokens, found, dialect)
+    if parts.count("[") > _MOST_BRACKETS:
+        raise too_deep()
+    offsets, length = [], 0
+    for part in parts:
+        offsets.append(length)
+        length += len(part) + 1
+    text = " ".join(parts)
+    grammar = Grammar.get_or_raise(_GRAMMARS[dialect])
+    try:
+        parser = grammar.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + 2000)
+        (root,) = parser.parse(grammar.tokenize(text), text)
+    except RecursionError:
+        raise too_deep() from None
+    except ParseError as error:
+        if not error.errors or "number of AST nodes" in str(error):
+            raise too_deep() from None
+        token = tokens[bisect_right(offsets, max(error.errors[0]["col"] - 1, 0)) - 1]
+        raise syntax_error(pieces, token) from None
+    except Exception:
+        root = None
+    if not isinstance(root, exp.Query):
+        raise not_understood()
+    return Structure(root, offsets)
+
+
+def syntax_error(pieces: list[Piece], token: Token) -> QueryError:
+    near = (token.text or pieces[token.slot][1])[:40]
+    return QueryError(
+        "syntax",
+        f"Syntax error near {near} {place(source(pieces), token.start)}.",
+        hint="Check the commas, parentheses and keywords just before it.",
+    )
+
+
+def not_understood() -> QueryError:
+    return refusal(
+        "The query has a form that cannot be checked.", "Write it as a plain SELECT, with joins or subqueries."
+    )
+
+
+def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str]:
+    """One part for each token; it is empty where the parser has no need of the token."""
+    parts = [_part(token, dialect) for token in tokens]
+    for index in found.calls:
+        key = tokens[index].key
+        if key == "OPERATOR" and dialect == "postgresql" and index + 1 in found.closing:
+            _replace(parts, range(index, found.closing[index + 1] + 1), "+")
+        elif key not in GRAMMAR_WORDS[dialect] and key not in OWN_SYNTAX:
+            start = index - 2 if index > 1 and tokens[index - 1].key == "." else index
+            if not any(0 < index - typed <= 2 for typed in found.types) and not _is_type(tokens, found, index):
+                _replace(parts, range(start, index + 1), f"f{index}")
+    for index, token in enumerate(tokens[:-1]):
+        if token.key == "VALUES" and tokens[index + 1].key in ("(", "ROW"):
+            parts[index] = f"SELECT {ROWS_MARK}(),"
+        elif token.key == "USING" and tokens[index + 1].key in ("<", ">", "<=", ">="):
+            parts[index : index + 2] = "", ""
+    for index in found.types:
+        if dialect != "postgresql" and tokens[index - 1].key == "AS":
+            end = min((end for start, end in found.closing.items() if start < index < end), default=index)
+            _replace(parts, range(index, end), "CHAR")
+        elif tokens[index].kind == "word":
+            parts[index] = tokens[index].text if tokens[index].text.isascii() else parts[index]
+    for number, relation in enumerate(found.relations):
+        _replace(parts, relation.span, f"t{number}")
+        if relation.whole:
+            parts[relation.span[0] - 1] = "SELECT * FROM"
+    for index in found.cte_names:
+        parts[index] = quote_name("c", dialect)
+    return parts
+
+
+def _is_type(tokens: list[Token], found: Outline, index: int) -> bool:
+    """`timestamp(0) '...'`, or the `varchar(10)` of `CONVERT` and `JSON_TABLE`."""
+    return tokens[index].key in _SIZED_TYPES and tokens[min(index + 2, len(tokens) - 1)].kind == "number"
+
+
+_SIZED_TYPES = words("VARCHAR DECIMAL NUMERIC VARYING DATETIME NCHAR FLOAT DOUBLE INT BIGINT VARBINARY")
+
+
+def _part(token: Token, dialect: Dialect) -> str:
+    kind, key = token.kind, token.key
+    if kind == "word" and key and "$" not in key:
+        if key not in _PLAIN_NAMES or key in RESERVED[dialect]:
+            return token.text
+    elif kind == "symbol":
+        if key == "=>" or key == ":=":
+            return "=>"
+        return key if key in _KEPT_SYMBOLS and (key != "~" or dialect != "postgresql") else "+"
+    elif kind == "string" or kind == "number":
+        return "'1 day'" if kind == "string" else "1"
+    return quote_name("n", dialect)
+
+
+def _replace(parts: list[str], span: range, text: str) -> None:
+    for index in span:
+        parts[index] = text if index == span.start else ""
