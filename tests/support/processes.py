@@ -29,6 +29,7 @@ from tests.support.databases import unavailable
 
 TRANSOM = [sys.executable, "-m", "transom"]
 TOKEN = "an-admin-token-that-only-tests-use"
+QUERY_TOOL = "admin_graphql_data_fetching"
 #: Generous, since it is only reached when a test fails.
 PATIENCE = 60
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -130,6 +131,12 @@ class Running:
         status, body = self.post("tools/call", {"name": name, "arguments": arguments or {}}, token=token)
         assert status == 200, body
         return body["result"]
+
+    def rows(self, sql, *, token=None, **arguments):
+        """The rows of a query that must succeed."""
+        result = self.call_tool(QUERY_TOOL, {"queryString": sql, **arguments}, token=token)
+        assert not result.get("isError"), result
+        return result["structuredContent"]["rows"]
 
     def stop(self, how=signal.SIGTERM):
         """End the process as an operator would, then whatever it left behind. Returns its status."""

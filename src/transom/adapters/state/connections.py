@@ -1,5 +1,6 @@
 """From the `state` setting to a SQLAlchemy engine."""
 
+import re
 import sqlite3
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from transom.errors import ConfigurationError
 
 CONNECT_SECONDS = 5
 LOCK_SECONDS = 15
+LIKE_URL = re.compile(r"^[\w+]{2,}:|://|:.*@")
 #: Whatever driver a URL names, the one from Transom's extras is used.
 DRIVERS = {
     "sqlite": "sqlite",
@@ -24,7 +26,8 @@ EXTRAS = {"postgresql": "postgres", "mysql": "mysql"}
 
 def state_url(setting: str, project: Path) -> URL:
     try:
-        url = make_url(setting) if "://" in setting else URL.create("sqlite", database=setting)
+        # A mistyped URL must not become a file that is named after its password.
+        url = make_url(setting) if LIKE_URL.search(setting) else URL.create("sqlite", database=setting)
     except (ArgumentError, ValueError):
         raise ConfigurationError("The setting `state` is not a valid database URL.") from None
     if "@" in (url.host or "") + (url.database or "") and url.get_backend_name() != "sqlite":

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from transom.adapters.state.connections import make_engine
 from transom.adapters.state.migrations import migrate
-from transom.errors import UnavailableError
+from transom.errors import ConfigurationError, UnavailableError
 
 
 class StateDatabase:
@@ -59,10 +59,18 @@ class StateDatabase:
             self._process, self._migration_lock = os.getpid(), threading.Lock()
         if not self._migrated:
             # Connect outside the lock, so that callers do not queue behind a server that is down.
-            with self._engine.connect() as connection, self._migration_lock:
+            with self._first_connection() as connection, self._migration_lock:
                 migrate(connection)
             self._migrated = True
         return self._engine
+
+    def _first_connection(self) -> Connection:
+        try:
+            return self._engine.connect()
+        except (TypeError, ValueError) as error:
+            raise ConfigurationError(
+                f"The setting `state` has an option that its driver refuses: {error}"
+            ) from None
 
     def _describe(self, error: Exception) -> str:
         url = self._url

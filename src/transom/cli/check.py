@@ -1,0 +1,120 @@
+"""`transom check`"""
+
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+
+import click
+
+from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.catalog.tables import Catalog, TableKey
+from transom.cli._messages import explain, say
+from transom.cli._target import Target, takes_target
+from transom.data.database import Database
+from transom.data.snapshot import Viewer
+from transom.errors import TransomError
+from transom.server import Server
+from transom.testing import Client
+
+
+class Problems(logging.Handler):
+    """Collects failures, including those that a running server only logs so as to keep serving."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.found: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Mistakes in the policy are asked for directly.
+        if record.name != "transom.policy":
+            # Of a traceback, the last line names the cause.
+            first, *rest = self.format(record).split("\n")
+            self.found.append(": ".join([first, *rest[-1:]]))
+
+
+@click.command("check")
+@takes_target
+def command(target: Target) -> None:
+    """Validate settings and handlers, and show what callers can reach."""
+    problems = Problems()
+    logger = logging.getLogger("transom")
+    logger.addHandler(problems)
+    logger.propagate = False
+    with closing(target.load_to_serve()) as server:
+        sections: list[Callable[[], Iterable[str]]] = [
+            *(partial(_database, database, server, problems) for database in server.databases),
+            partial(_tools, server),
+            partial(_tokens, server),
+        ]
+        for section in sections:
+            try:
+                click.echo("\n".join(section()) + "\n")
+            except TransomError as error:
+                problems.found.append(explain(error))
+    for problem in dict.fromkeys(problems.found):
+        say("Error", problem)
+    if problems.found:
+        sys.exit(1)
+    click.echo("No errors found.")
+
+
+def _database(database: Database, server: Server, problems: Problems) -> Iterator[str]:
+    catalog = database.schema.current().catalog
+    yield f"Database `{database.name}`: {catalog.server} at {database.engine.address}"
+    yield f"  Tables and views: {len(catalog.tables)}"
+    if rights := database.engine.excess_rights():
+        yield "  This login can do more than read. Transom only reads, but a read-only login is safer:"
+        yield from (f"    - {right}" for right in rights)
+    else:
+        yield "  No rights beyond reading were found."
+    if faults := database.policy_problems():
+        problems.found += faults
+        return
+    everyone = database.viewer(LOCAL_ADMIN)
+    closed = _closed(everyone, catalog)
+    yield "  For everyone:"
+    yield from (f"    {label}: {', '.join(sorted(names)) or 'none'}" for label, names in closed.items())
+    for name in server.settings.roles:
+        more = _closed(database.viewer(Principal("check", frozenset({name}))), catalog)
+        lines = [
+            f"    {label}: {', '.join(sorted(names - closed[label]))}"
+            for label, names in more.items()
+            if names - closed[label]
+        ]
+        yield f"  For the role `{name}`" + (", also:" if lines else ": the same.")
+        yield from lines
+
+
+def _closed(viewer: Viewer, catalog: Catalog) -> dict[str, set[str]]:
+    def name(key: TableKey) -> str:
+        return key.name if catalog.search_path[:1] == (key.schema,) else f"{key.schema}.{key.name}"
+
+    guard = viewer.guard
+    unseen = catalog.tables.keys() - guard.visible.keys()
+    # A caller made up for this report has no attributes, so most filtered tables are withheld from it.
+    withheld = {key for key in unseen if key.name in viewer.withheld}
+    return {
+        "Masked": {f"{name(key)}.{column}" for key in guard.visible for column in guard.masked(key)},
+        "Hidden": set(map(name, unseen - withheld)),
+        "Filtered by row": set(map(name, withheld.union(key for key, _ in viewer.access.row_filters))),
+    }
+
+
+def _tools(server: Server) -> Iterator[str]:
+    client = Client(server)
+    # Listing runs every schema handler, so a broken one shows now.
+    for method in ("resources/list", "prompts/list"):
+        client.request(method, {})
+    kinds: dict[bool | None, list[str]] = {True: [], False: [], None: []}
+    for tool in client.list_tools():
+        kinds[(tool.get("annotations") or {}).get("readOnlyHint")].append(tool["name"])
+    yield "Tools"
+    for hint, label in ((True, "Read"), (False, "Write"), (None, "Neither read nor write is declared")):
+        yield f"  {label}: {', '.join(kinds[hint]) or 'none'}"
+
+
+def _tokens(server: Server) -> Iterator[str]:
+    live = [record for record in server.state.tokens.all() if record.revoked is None]
+    yield f"Tokens: {len(live)} not revoked" + (", and TRANSOM_TOKEN" if server.settings.token else "")

@@ -1,0 +1,81 @@
+"""`transom serve`"""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+import click
+
+from transom.auth.principal import ADMIN
+from transom.cli import _http
+from transom.cli._messages import explain, say
+from transom.cli._target import Target, takes_target
+from transom.data.database import Database
+from transom.errors import TransomError, UnavailableError
+from transom.runtime.state import TokenStore
+from transom.runtime.tokens import NameTakenError, create_token
+from transom.server import Server
+
+FIRST_TOKEN = "admin"
+RETRY_SECONDS = 1
+
+
+@click.command("serve")
+@takes_target
+@click.option("--host", default=_http.LOOPBACK, show_default=True, help="The address to listen on.")
+@_http.port_option
+@click.option("--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Processes.")
+def command(target: Target, host: str, port: int, workers: int) -> None:
+    """Serve over Streamable HTTP. Every call needs a bearer token."""
+    _http.exit_on_terminate()
+    with closing(target.load_to_serve()) as server, _http.listen(host, port) as listener:
+        _provide_token(server)
+        click.echo(f"Transom is serving {_http.endpoint(listener)}")
+        for database in server.databases:
+            _aside(_report_outage, database)
+        if workers == 1:
+            _http.run(server, listener)
+        else:
+            _http.run_workers(target, listener, workers)
+
+
+def _provide_token(server: Server) -> None:
+    if server.settings.token:
+        if server.settings.state:
+            _ = server.state.tokens  # Refuses a malformed URL, without connecting.
+        return
+    try:
+        _create_first_token(server.state.tokens)
+    except UnavailableError as error:
+        say("Warning", f"{error}. No token is accepted until it answers.")
+        _aside(_create_first_token_later, server.state.tokens)
+
+
+def _create_first_token(store: TokenStore) -> None:
+    # Revoked tokens count: revoking the last one must not make the next start hand out another.
+    if not store.all():
+        with suppress(NameTakenError):  # Another server got there first.
+            token = create_token(store, FIRST_TOKEN, roles=[ADMIN])
+            click.echo(f"Created the token `{FIRST_TOKEN}`. Keep it: it is not shown again.\n\n    {token}\n")
+
+
+def _create_first_token_later(store: TokenStore) -> None:
+    while True:
+        time.sleep(RETRY_SECONDS)
+        with suppress(UnavailableError):
+            return _create_first_token(store)
+
+
+def _report_outage(database: Database) -> None:
+    try:
+        database.engine.clock()
+    except TransomError as error:
+        say(
+            "Warning",
+            f"Database `{database.name}` is not usable yet; each query tries again. {explain(error)}",
+        )
+
+
+def _aside(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()

@@ -1,0 +1,101 @@
+import json
+import os
+import signal
+
+from tests.support.databases import execute
+from tests.support.processes import QUERY_TOOL, eventually, free_port, listening, serving, transom
+
+APP = """
+import os
+from transom import Server
+
+print("loading the app")
+mcp = Server("app")
+
+@mcp.tool(read_only=True)
+def process() -> str:
+    "Name the process that answers."
+    return str(os.getpid())
+"""
+
+
+def test_the_first_start_prints_a_token_once(project):
+    with serving("--db", "app.db", token=None) as server:
+        token = server.wait_for(r"transom_[\w-]{43}")[0]
+        assert "http://127.0.0.1:" in server.stdout
+        assert server.post("tools/list")[0] == 401
+        assert server.rows("SELECT count(*) FROM users", token=token) == [[2]]
+        server.stop(signal.SIGINT)
+        assert server.stderr == ""
+    with serving("--db", "app.db", token=None) as server:
+        assert server.post("tools/list", token=token)[0] == 200
+        assert "transom_" not in server.stdout + server.stderr
+        transom("token", "revoke", "admin")
+        assert server.post("tools/list", token=token)[0] == 401
+    with serving("--db", "app.db", token=None) as server:
+        assert "transom_" not in server.stdout
+
+
+def test_a_token_opens_one_project_only(project, tmp_path):
+    other = tmp_path / "other" / project.name
+    other.mkdir(parents=True)
+    token = transom("token", "create", "ann", "--role", "admin", cwd=other).stdout.strip()
+    with serving("--db", "app.db") as server:
+        assert token
+        assert server.post("tools/list", token=token)[0] == 401
+        assert "Created" not in server.stdout
+
+
+def test_several_databases_and_no_logged_urls(project):
+    execute(f"sqlite:///{project}/x=1.db", "CREATE TABLE events AS SELECT 5 AS n")
+    with serving("--db", "app.db", "--db", "logs=sqlite:///x=1.db") as server:
+        assert server.rows("SELECT count(*) FROM users") == [[2]]
+        assert server.rows("SELECT n FROM events", database="logs") == [[5]]
+        assert server.stop() == 0
+        assert (server.stdout, server.stderr) == (f"Transom is serving {server.url}\n", "")
+
+
+def test_workers_share_the_port_and_end_together(project):
+    (project / "myapp.py").write_text(APP)
+    with serving("--app", "myapp:mcp", "--db", "app.db", "--workers", "2") as server:
+
+        def worker():
+            return int(server.call_tool("process")["content"][0]["text"])
+
+        first = worker()
+        # With one worker held, only the other can answer.
+        os.kill(first, signal.SIGSTOP)
+        try:
+            assert worker() not in (first, server.process.pid)
+            assert server.rows("SELECT count(*) FROM users") == [[2]]
+        finally:
+            os.kill(first, signal.SIGCONT)
+        server.process.terminate()
+        eventually(lambda: not listening(server.port), "the port to close")
+        assert server.stderr == ""
+
+
+def test_serve_starts_while_its_database_is_down(project):
+    with serving("--db", f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/shop") as server:
+        server.wait_for("Warning: Database `default`")
+        result = server.call_tool(QUERY_TOOL, {"queryString": "SELECT 1"})
+        assert result["structuredContent"]["error"]["code"] == "database"
+        assert "hunter2" not in server.stdout + server.stderr + str(result)
+
+
+def test_the_first_token_waits_for_the_state_database(project):
+    (project / "blocked").write_text("a file where the folder should be")
+    with serving("--db", "app.db", token=None, env={"TRANSOM_STATE": "blocked/state.db"}) as server:
+        assert "Warning: The state database" in server.stderr
+        (project / "blocked").unlink()
+        token = server.wait_for(r"transom_[\w-]{43}")[0]
+        assert server.rows("SELECT count(*) FROM users", token=token) == [[2]]
+
+
+def test_stdio_keeps_an_apps_prints_off_the_channel(project):
+    (project / "myapp.py").write_text(APP)
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    down = f"mysql://ann@127.0.0.1:{free_port()}/shop"
+    result = transom("stdio", "--app", "myapp:mcp", "--db", down, input=request + "\n")
+    assert {"process", QUERY_TOOL} <= {tool["name"] for tool in json.loads(result.stdout)["result"]["tools"]}
+    assert (result.returncode, result.stderr) == (0, "loading the app\n")

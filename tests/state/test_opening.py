@@ -1,0 +1,118 @@
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import inspect, make_url
+
+from tests.support.databases import execute
+from tests.support.processes import free_port, run
+from transom.adapters.state import STATE_TABLES, connections, default_state_path, open_state
+from transom.adapters.state.migrations import VERSION_TABLE
+from transom.adapters.state.tables import metadata
+from transom.errors import ConfigurationError, UnavailableError
+
+WORKER = """
+import os, pathlib, sys, time
+from transom.adapters.state import open_state
+import alembic.command
+
+state = open_state(sys.argv[1], pathlib.Path())
+state.values
+start = time.time() + 0.1
+for _ in range(2):
+    os.fork()
+time.sleep(max(0, start - time.time()))
+os.write(1, f"{state.values.setdefault('key', str(os.getpid()))}\\n".encode())
+"""
+
+
+def test_migrations_build_the_declared_tables(state, state_url, tmp_path):
+    state.values.get("anything")
+    engine = connections.make_engine(connections.state_url(state_url, tmp_path))
+    with engine.connect() as connection:
+        assert set(inspect(connection).get_table_names()) == STATE_TABLES
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+    engine.dispose()
+
+
+def test_workers_that_start_together_migrate_once(dialect, make_database):
+    result = run([sys.executable, "-c", WORKER, make_database(dialect)])
+    assert result.stderr == ""
+    answers = result.stdout.split()
+    assert answers == [answers[0]] * 4
+
+
+def test_heavy_libraries_load_only_when_needed(tmp_path):
+    with closing(open_state(None, tmp_path)) as state:
+        state.values.put("key", "value")
+    script = """
+import pathlib, sys
+from transom.adapters.state import open_state
+state = open_state(None, pathlib.Path())
+print("sqlalchemy" in sys.modules, state.values.get("key"), "alembic" in sys.modules)
+"""
+    assert run([sys.executable, "-c", script], cwd=tmp_path).stdout == "False value False\n"
+
+
+def test_the_default_file_is_private_and_made_on_first_use(tmp_path):
+    path = default_state_path(tmp_path)
+    with closing(open_state(None, tmp_path)) as state:
+        assert not path.parent.exists()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: state.values.put(str(n), "value"), range(4)))
+        assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o600}
+    assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+    assert execute(f"sqlite:///{path}", "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_each_project_folder_has_its_own_file(tmp_path):
+    first, second, link = tmp_path / "a" / "shop", tmp_path / "b" / "shop", tmp_path / "link"
+    link.symlink_to(first)
+    assert default_state_path(link) == default_state_path(first) != default_state_path(second)
+
+
+def test_a_state_from_a_newer_version_is_left_alone(tmp_path):
+    with closing(open_state("state.db", tmp_path)) as state:
+        state.values.put("key", "value")
+    execute(f"sqlite:///{tmp_path}/state.db", f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    with closing(open_state("state.db", tmp_path)) as state, pytest.raises(ConfigurationError, match="newer"):
+        state.values.get("key")
+
+
+@pytest.mark.parametrize(
+    ("url", "error"),
+    [
+        ("postgresql://ann:hunter2@127.0.0.1:{port}/state", UnavailableError),
+        ("mariadb+mysqldb://ann:hunter2@127.0.0.1:{port}/state", UnavailableError),
+        ("postgresql://ann:a@hunter2@127.0.0.1:{port}/state", ConfigurationError),
+        ("postgresql://ann:hunter2@127.0.0.1:port/state", ConfigurationError),
+        ("postgresql:/ann:hunter2@127.0.0.1/state", ConfigurationError),
+        ("mysql://ann:hunter2@127.0.0.1:{port}/state?no_such_option=1", ConfigurationError),
+        ("oracle://ann:hunter2@127.0.0.1/state", ConfigurationError),
+        ("sqlite://", ConfigurationError),
+        ("notes.txt", UnavailableError),
+    ],
+)
+def test_a_bad_location_is_named_without_its_password(url, error, tmp_path):
+    (tmp_path / "notes.txt").write_text("This is not a database. " * 10)
+    with pytest.raises(error, match="state") as raised:
+        open_state(url.format(port=free_port()), tmp_path).values.get("key")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_dropped_connection_is_replaced(make_database, tmp_path):
+    url = make_database("postgresql")
+    with closing(open_state(url, tmp_path)) as state:
+        state.values.put("key", "value")
+        ended = execute(
+            url,
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            f"WHERE datname = '{make_url(url).database}' AND usename IS NOT NULL AND pid <> pg_backend_pid()",
+        )
+        assert ended
+        assert state.values.get("key") == "value"
