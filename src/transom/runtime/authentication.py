@@ -1,0 +1,117 @@
+"""From a bearer token to a caller."""
+
+import hmac
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from transom.auth.principal import ADMIN, Principal
+from transom.auth.tokens import digest
+from transom.runtime.peer import Caller
+from transom.runtime.scheduling import Scheduler
+from transom.runtime.state import State, TokenRecord
+from transom.runtime.tokens import TOKEN_CACHE_SECONDS
+from transom.settings import Settings
+
+_MAX_CACHED = 10_000
+
+
+class CredentialSource(Protocol):
+    """One kind of bearer token. Both methods may block, and return None for what is not theirs or not valid."""
+
+    def verify(self, token: str) -> Caller | None: ...
+
+    def resume(self, reference: str) -> Caller | None:
+        """The caller whose `Caller.reference` this is, if their credential still holds."""
+
+
+class EnvironmentToken:
+    def __init__(self, token: str) -> None:
+        self._digest = digest(token)
+        # A chosen token can be weak, so its digest stays out of URLs: they carry only a few bits of it.
+        self._caller = Caller(Principal("TRANSOM_TOKEN", frozenset({ADMIN})), f"env:{self._digest[:4]}")
+
+    def verify(self, token: str) -> Caller | None:
+        return self._caller if hmac.compare_digest(digest(token), self._digest) else None
+
+    def resume(self, reference: str) -> Caller | None:
+        return self._caller if reference == self._caller.reference else None
+
+
+class StoredTokens:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def verify(self, token: str) -> Caller | None:
+        return _holder(self._state.tokens.by_digest(digest(token)))
+
+    def resume(self, reference: str) -> Caller | None:
+        kind, _, token_id = reference.partition(":")
+        return _holder(self._state.tokens.by_id(token_id)) if kind == "token" else None
+
+
+def _holder(record: TokenRecord | None) -> Caller | None:
+    if record is None or record.revoked is not None:
+        return None
+    principal = Principal(
+        record.name, frozenset(record.roles), frozenset(record.scopes), record.attributes, record.user
+    )
+    return Caller(principal, f"token:{record.id}", expires=record.expires)
+
+
+@dataclass(slots=True)
+class _Trusted:
+    caller: Caller
+    since: float
+    renewing: bool = False
+
+
+class Authenticator:
+    def __init__(self, settings: Settings, state: State) -> None:
+        self._roles = settings.roles
+        self._trusted: dict[str, _Trusted] = {}
+        self.sources: list[CredentialSource] = [StoredTokens(state)]
+        if settings.token:
+            self.sources.insert(0, EnvironmentToken(settings.token))
+        #: Applies the attached app's own view of a user; None from it ends their access. It may block.
+        self.resolve_user: Callable[[Principal], Principal | None] = lambda principal: principal
+
+    async def authenticate(self, token: str, scheduler: Scheduler) -> Caller | None:
+        now = time.monotonic()
+        if trusted := self._trusted.get(token):
+            # One request renews an entry early, while the others go on using it.
+            if now - trusted.since < TOKEN_CACHE_SECONDS * (1 if trusted.renewing else 0.5):
+                return _unexpired(trusted.caller)
+            trusted.renewing = True
+        caller = await scheduler.blocking(self._first, lambda source: source.verify(token))
+        if caller is None:
+            self._trusted.pop(token, None)
+            return None
+        if len(self._trusted) >= _MAX_CACHED:
+            self._trusted = {}
+        caller = replace(caller, access_token=token)
+        self._trusted[token] = _Trusted(caller, now)
+        return caller
+
+    async def resume(self, reference: str, scheduler: Scheduler) -> Caller | None:
+        return await scheduler.blocking(self._first, lambda source: source.resume(reference))
+
+    def entitle(self, principal: Principal) -> Principal | None:
+        """Add what the app and the caller's roles grant. It may block."""
+        resolved = self.resolve_user(principal)
+        if resolved is None:
+            return None
+        granted = (
+            scope for role in resolved.roles & self._roles.keys() for scope in self._roles[role].scopes
+        )
+        return replace(resolved, scopes=resolved.scopes.union(granted))
+
+    def _first(self, ask: Callable[[CredentialSource], Caller | None]) -> Caller | None:
+        caller = _unexpired(next(filter(None, map(ask, self.sources)), None))
+        principal = caller and self.entitle(caller.principal)
+        return replace(caller, principal=principal) if caller and principal else None
+
+
+def _unexpired(caller: Caller | None) -> Caller | None:
+    return caller if caller and (caller.expires is None or caller.expires > time.time()) else None

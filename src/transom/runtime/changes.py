@@ -1,0 +1,43 @@
+"""Changes that listening clients are told of."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from transom.events.names import Kind
+
+#: The notification for a changed list, and the name under which `subscriptions/listen` asks for it.
+LIST_CHANGES: dict[Kind, tuple[str, str]] = {
+    "tool": ("notifications/tools/list_changed", "toolsListChanged"),
+    "prompt": ("notifications/prompts/list_changed", "promptsListChanged"),
+    "resource": ("notifications/resources/list_changed", "resourcesListChanged"),
+}
+RESOURCE_UPDATED = "notifications/resources/updated"
+
+
+class Change(NamedTuple):
+    method: str
+    uri: str | None = None
+
+    @property
+    def params(self) -> dict[str, str]:
+        return {} if self.uri is None else {"uri": self.uri}
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._listeners: dict[object, Callable[[Change], None]] = {}
+
+    def listen(self, listener: Callable[[Change], None]) -> Callable[[], object]:
+        """Call a listener, from any thread, until the returned function is called."""
+        key = object()
+        self._listeners[key] = listener
+        return lambda: self._listeners.pop(key, None)
+
+    def publish(self, change: Change) -> None:
+        for listener in list(self._listeners.values()):
+            listener(change)
+
+    def lists_changed(self, kinds: set[Kind]) -> None:
+        for kind, (method, _) in LIST_CHANGES.items():
+            if kind in kinds:
+                self.publish(Change(method))

@@ -1,0 +1,61 @@
+"""The registry together with the services that the pipeline and the built-in features share."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
+
+from transom.runtime.artifacts import Artifacts
+from transom.runtime.authentication import Authenticator
+from transom.runtime.changes import RESOURCE_UPDATED, Change, Changes
+from transom.runtime.directory import Directory
+from transom.runtime.dispatch import Dispatcher
+from transom.runtime.handlers import Handlers
+from transom.runtime.inputs import InputExchange
+from transom.runtime.invocation import Invoker
+from transom.runtime.limits import RateLimiter
+from transom.runtime.log_levels import LogLevels
+from transom.runtime.signing import Signer
+from transom.runtime.state import State
+from transom.runtime.tools import ToolRunner
+from transom.settings import Settings
+from transom.version import VERSION
+
+
+class Hub(Handlers):
+    def __init__(self, name: str, settings: Settings, state: State, instructions: str | None) -> None:
+        super().__init__()
+        self.name = name
+        self.settings = settings
+        self.state = state
+        self.instructions = instructions
+        self.info = {"name": name, "version": VERSION}
+        self.started = datetime.now(UTC)
+        self.signer = Signer(state)
+        self.authenticator = Authenticator(settings, state)
+        self.artifacts = Artifacts(state, self.signer)
+        self.log_levels = LogLevels(state)
+        self.changes = Changes()
+        self.invoker = Invoker()
+        self.directory = Directory(self.invoker)
+        self.tool_runner = ToolRunner(self.invoker)
+        self.dispatcher = Dispatcher(
+            self.registry,
+            self.invoker,
+            InputExchange(self.signer),
+            RateLimiter(settings.rate_limit),
+            self.info,
+        )
+        #: Entered when Transom itself runs the event loop, and left when it stops.
+        self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
+        self.registry.listeners.append(self.changes.lists_changed)
+
+    def resource_updated(self, uri: str) -> None:
+        """Tell the clients that subscribed to a resource that it has changed."""
+        self.changes.publish(Change(RESOURCE_UPDATED, uri))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for lifespan in self.lifespans:
+                await stack.enter_async_context(lifespan())
+            yield

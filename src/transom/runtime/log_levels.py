@@ -1,0 +1,16 @@
+"""The log level of each handshake caller over HTTP, where no connection can hold it."""
+
+from transom.auth.principal import Principal
+from transom.protocol.revisions import DEFAULT_LOG_LEVEL
+from transom.runtime.state import State
+
+
+class LogLevels:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def get(self, principal: Principal) -> str:
+        return self._state.values.get(f"log-level:{principal.id}") or DEFAULT_LOG_LEVEL
+
+    def set(self, principal: Principal, level: str) -> None:
+        self._state.values.put(f"log-level:{principal.id}", level)

@@ -1,0 +1,139 @@
+"""What a typed handler's signature says about its arguments and its result."""
+
+import inspect
+import re
+import typing
+from collections import abc
+from collections.abc import Callable
+from functools import cached_property
+from types import NoneType
+from typing import TYPE_CHECKING, Any
+
+from transom.errors import ConfigurationError
+from transom.events.registry import origin_of
+from transom.protocol.encoding import Stream
+from transom.protocol.errors import excerpt
+from transom.protocol.messages import Json
+from transom.runtime.context import Context
+from transom.runtime.portable_schema import portable_schema, without_optional_nulls
+from transom.runtime.results import Media, Result
+from transom.runtime.validation import InvalidArguments
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel, TypeAdapter
+
+_CONTEXT_ANNOTATION = re.compile(r"(\w+\.)*Context( \| None)?|Optional\[(\w+\.)*Context\]")
+_UNSTRUCTURED = (str, bytes, NoneType, Media, Result, Stream, abc.Iterator, abc.AsyncIterator)
+
+
+def _is_context(parameter: inspect.Parameter) -> bool:
+    annotation = parameter.annotation
+    if isinstance(annotation, str):
+        return bool(_CONTEXT_ANNOTATION.fullmatch(annotation.strip("'\"")))
+    if annotation is parameter.empty:
+        return parameter.name == "ctx"
+    return annotation is Context or Context in typing.get_args(annotation)
+
+
+def _is_unstructured(annotation: Any) -> bool:
+    kind = typing.get_origin(annotation) or annotation
+    if kind in (Any, object, abc.Iterable, abc.AsyncIterable, typing.IO, typing.TextIO, typing.BinaryIO):
+        return True
+    if isinstance(kind, type) and issubclass(kind, _UNSTRUCTURED):
+        return True
+    members = typing.get_args(annotation)
+    return Media in members or Result in members or set(members) == {str, NoneType}
+
+
+class Signature:
+    """Pydantic is imported, and the models built, only when the handler is first listed or called."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.parameters: dict[str, inspect.Parameter] = {}
+        self.context_name: str | None = None
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise ConfigurationError(
+                    f"{origin_of(function)}: the argument `{parameter}` cannot be passed by name."
+                )
+            if _is_context(parameter):
+                self.context_name = name
+            else:
+                self.parameters[name] = parameter
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        function = self._function
+        plain = function if inspect.isroutine(function) else type(function).__call__
+        closure = inspect.getclosurevars(inspect.unwrap(plain)).nonlocals
+        return typing.get_type_hints(plain, localns={"Context": Context, **closure}, include_extras=True)
+
+    @cached_property
+    def _model(self) -> "type[BaseModel]":
+        from pydantic import ConfigDict, create_model
+
+        # Numbered fields, because an argument may be called `schema`, `json` or `_id`.
+        names = {f"field{number}": name for number, name in enumerate(self.parameters)}
+        fields: dict[str, Any] = {}
+        for field, name in names.items():
+            parameter = self.parameters[name]
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[field] = (self._hints.get(name, Any), default)
+        config = ConfigDict(extra="forbid", alias_generator=names.__getitem__)
+        return create_model("Arguments", __config__=config, **fields)
+
+    @cached_property
+    def input_schema(self) -> Json:
+        return without_optional_nulls(portable_schema(self._model.model_json_schema()))
+
+    def bind(self, arguments: Json, ctx: Context) -> dict[str, Any]:
+        keywords: dict[str, Any] = {}
+        if self.parameters:
+            from pydantic import ValidationError
+
+            try:
+                values = self._model.model_validate(arguments).__dict__.values()
+            except ValidationError as error:
+                problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
+                raise InvalidArguments(f"Invalid arguments: {excerpt('; '.join(problems), 1000)}") from None
+            keywords = dict(zip(self.parameters, values, strict=True))
+        if self.context_name:
+            keywords[self.context_name] = ctx
+        return keywords
+
+    @cached_property
+    def _result(self) -> "TypeAdapter[Any] | None":
+        annotation = self._hints.get("return", Any)
+        if _is_unstructured(annotation):
+            return None
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(annotation)
+
+    @cached_property
+    def _result_schema(self) -> Json | None:
+        return self._result and portable_schema(self._result.json_schema(mode="serialization"))
+
+    @cached_property
+    def _wraps_result(self) -> bool:
+        return self._result_schema is not None and self._result_schema.get("type") != "object"
+
+    @property
+    def output_schema(self) -> Json | None:
+        if self._wraps_result:
+            return {"type": "object", "properties": {"result": self._result_schema}, "required": ["result"]}
+        return self._result_schema
+
+    def structure(self, value: Any) -> tuple[Any, Json | None]:
+        """A return value as JSON data, and as structured content if it has any."""
+        from pydantic_core import to_jsonable_python
+
+        if self._result:
+            # The pipeline reports a misfit, against the schema that the client was shown.
+            data = self._result.dump_python(value, mode="json", by_alias=True, warnings=False)
+        else:
+            data = to_jsonable_python(value, by_alias=True)
+        if self._wraps_result:
+            return data, {"result": data}
+        return data, data if isinstance(data, dict) else None

@@ -1,0 +1,74 @@
+"""Turns typed functions into the raw handlers and schemas that the registry holds."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from transom.errors import ConfigurationError
+from transom.events.registry import Handler, is_async, origin_of
+from transom.protocol.encoding import encode, is_stream
+from transom.protocol.messages import Json
+from transom.protocol.uris import UriTemplate
+from transom.runtime.context import Context
+from transom.runtime.results import Media, Result, text
+from transom.runtime.signatures import Signature
+
+
+def present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def raw_handler(
+    function: Callable[..., Any], signature: Signature, finish: Callable[[Any], Any] = lambda value: value
+) -> Handler:
+    async def call_async(arguments: Json, ctx: Context) -> Any:
+        value = function(**signature.bind(arguments, ctx))
+        return finish(await value)
+
+    async def finish_later(pending: Any) -> Any:
+        return finish(await pending)
+
+    def call(arguments: Json, ctx: Context) -> Any:
+        value = function(**signature.bind(arguments, ctx))
+        return finish_later(value) if inspect.iscoroutine(value) else finish(value)
+
+    handler: Handler = call_async if is_async(function) else call
+    handler.__dict__.update(__wrapped__=function, silent=signature.context_name is None)
+    return handler
+
+
+def tool_value(signature: Signature, value: Any) -> Any:
+    """A typed tool's return value as a raw handler would return it."""
+    if isinstance(value, Result) or is_stream(value):
+        return value
+    if isinstance(value, bytes):
+        value = Media(value, "application/octet-stream")
+    if isinstance(value, Media):
+        return {"content": [value]}
+    if isinstance(value, list) and any(isinstance(item, Media) for item in value):
+        return {"content": value}
+    if signature.output_schema is None and (value is None or isinstance(value, str)):
+        return {"content": []} if value is None else text(value)
+    data, structure = signature.structure(value)
+    shown = data if isinstance(data, str) else encode(data).decode()
+    return present(content=[shown], structuredContent=structure)
+
+
+def prompt_arguments(signature: Signature) -> list[Json]:
+    schema = signature.input_schema
+    return [
+        present(name=name, description=child.get("description"), required=name in schema.get("required", ()))
+        for name, child in schema["properties"].items()
+    ]
+
+
+def check_template(uri: str, function: Callable[..., Any], signature: Signature) -> None:
+    try:
+        variables = set(UriTemplate(uri).variables)
+    except ValueError as error:
+        raise ConfigurationError(f"{origin_of(function)}: in the URI {uri!r}, {error}.") from None
+    for name in variables - signature.parameters.keys():
+        raise ConfigurationError(f"{origin_of(function)} has no argument `{name}`, which {uri!r} supplies.")
+    for name, parameter in signature.parameters.items():
+        if name not in variables and parameter.default is parameter.empty:
+            raise ConfigurationError(f"{origin_of(function)} needs `{name}`, which {uri!r} does not supply.")

@@ -1,0 +1,95 @@
+"""The composition root."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from transom.adapters.engines import open_engine
+from transom.adapters.state import STATE_TABLES, default_state_path, open_state
+from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.data.databases import Databases
+from transom.errors import ConfigurationError
+from transom.features import basics, data, methods
+from transom.runtime.folders import HandlerFolder
+from transom.runtime.hub import Hub
+from transom.runtime.inspection import checked_offers
+from transom.runtime.offers import Offer
+from transom.runtime.peer import Caller
+from transom.settings import load_settings
+from transom.transports.asgi import AsgiApplication
+from transom.transports.http import Router
+from transom.transports.stdio import claim_stdout, serve_stdio
+from transom.transports.wsgi import WsgiApplication
+
+FIRST_DATABASE = "default"
+
+
+class Server(Hub):
+    """An MCP server. Keywords are settings, and win over `TRANSOM_<NAME>` and the settings file."""
+
+    def __init__(
+        self,
+        name: str = "transom",
+        *,
+        db: str | Path | Mapping[str, str] | None = None,
+        config: str | Path | None = None,
+        instructions: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if db is not None:
+            settings |= {"databases": dict(db)} if isinstance(db, Mapping) else {"db": str(db)}
+        loaded = load_settings(config, **settings)
+        self._project = Path.cwd()
+        super().__init__(name, loaded, open_state(loaded.state, self._project), instructions)
+        self.databases = Databases(loaded, reserved=STATE_TABLES)
+        self.router = Router(self)
+        self.asgi = AsgiApplication(self, self.router)
+        self.wsgi = WsgiApplication(self.router)
+        self._folders: list[HandlerFolder] = []
+        with self.installing():
+            methods.install(self)
+            basics.install(self)
+        if loaded.db:
+            self.add_database(loaded.db)
+        for database, url in loaded.databases.items():
+            self.add_database(url, database)
+
+    def add_database(self, url: str, name: str | None = None) -> None:
+        """Offer a database for querying. Nothing connects until the first query."""
+        private = [default_state_path(self._project)]
+        engine = open_engine(url, pool_size=self.settings.pool_size, private=private)
+        self.databases.add(name or FIRST_DATABASE, engine)
+        with self.installing():
+            data.install(self, self.databases)
+
+    def watch(self, folder: str | Path) -> None:
+        """Load the handlers in a folder's Python files, now and whenever the files change."""
+        handlers = HandlerFolder(self, Path(folder))
+        handlers.start()
+        self._folders.append(handlers)
+
+    def check(self) -> list[Offer]:
+        """Return all that an admin is offered, or raise `ConfigurationError` for a faulty handler."""
+        return checked_offers(self.registry.snapshot, self.directory)
+
+    def run_stdio(self, output_fd: int | None = None, principal: Principal = LOCAL_ADMIN) -> None:
+        output = claim_stdout() if output_fd is None else output_fd
+        entitled = self.authenticator.entitle(principal)
+        if entitled is None:
+            raise ConfigurationError(f"The app has no active user {principal.user!r}.")
+        asyncio.run(serve_stdio(self, Caller(entitled), output))
+
+    def close(self) -> None:
+        while self._folders:
+            self._folders.pop().stop()
+        self.databases.close()
+        self.state.close()
+
+    @contextmanager
+    def installing(self) -> Iterator[None]:
+        """Mark what is registered inside the block as built in."""
+        before = set(self.registry.snapshot.events.values())
+        yield
+        self.built_in |= set(self.registry.snapshot.events.values()) - before

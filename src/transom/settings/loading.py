@@ -1,0 +1,98 @@
+"""Merges the sources of settings, and says which source holds a mistake."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from transom.errors import ConfigurationError
+from transom.settings.model import Settings
+
+PREFIX = "TRANSOM_"
+DEFAULT_FILE = Path("transom.toml")
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$\.(.*)`)?", re.DOTALL)
+# Close enough to be a slip of the finger, and not some other program's variable.
+_TYPO_LIKENESS = 0.85
+
+
+def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+    """Keywords win over the environment, which wins over the file."""
+    named = config or os.environ.get(f"{PREFIX}CONFIG")
+    path = Path(named) if named else DEFAULT_FILE
+    sources = {
+        str(path): _from_file(path) if named or path.exists() else {},
+        "the environment": _from_environment(),
+        "the arguments of Server": overrides,
+    }
+    merged: dict[str, Any] = {}
+    for source, values in sources.items():
+        if values:
+            checked = _convert(values, source)
+            merged.update({name: getattr(checked, name) for name in values})
+    return Settings(**merged)
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigurationError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigurationError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigurationError(f"{path} is not valid TOML: {error}.") from None
+    if "token" in values:
+        raise ConfigurationError(f"{path} must not hold a token. Set {PREFIX}TOKEN in the environment.")
+    return values
+
+
+def _from_environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    fields = Settings.__struct_fields__
+    for variable, text in os.environ.items():
+        if not variable.startswith(PREFIX) or not text.strip():
+            continue
+        name = variable.removeprefix(PREFIX).lower()
+        if name in fields:
+            listed = isinstance(getattr(Settings(), name), tuple)
+            values[name] = [part.strip() for part in text.split(",")] if listed else text.strip()
+        elif near := difflib.get_close_matches(name, fields, 1, _TYPO_LIKENESS):
+            raise ConfigurationError(f"{variable} is not a setting. Did you mean {PREFIX}{near[0].upper()}?")
+    return values
+
+
+def _convert(values: Mapping[str, Any], source: str) -> Settings:
+    try:
+        return msgspec.convert(values, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error)
+    if unknown := _UNKNOWN_FIELD.fullmatch(problem):
+        name, section = unknown.groups()
+        known = set(_field_names(inspect.type_info(Settings))) if section else Settings.__struct_fields__
+        near = difflib.get_close_matches(name, known, 1)
+        place = f" under `{section.replace('[...]', '.<name>')}`" if section else ""
+        if near == [name]:
+            advice = " It belongs elsewhere: top-level settings go above the first [section]."
+        else:
+            advice = f" Did you mean `{near[0]}`?" if near else ""
+        raise ConfigurationError(f"Unknown setting `{name}`{place} in {source}.{advice}")
+    raise ConfigurationError(f"Bad setting in {source}: {problem.replace('`$.', '`').rstrip('.')}.")
+
+
+def _field_names(node: inspect.Type) -> Iterator[str]:
+    match node:
+        case inspect.StructType(fields=fields):
+            for field in fields:
+                yield field.encode_name
+                yield from _field_names(field.type)
+        case inspect.UnionType(types=types):
+            for member in types:
+                yield from _field_names(member)
+        case inspect.DictType(value_type=inner) | inspect.CollectionType(item_type=inner):
+            yield from _field_names(inner)

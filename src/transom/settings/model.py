@@ -1,0 +1,53 @@
+"""Every setting, with its default."""
+
+import re
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+
+from transom.settings.data import DataSettings
+
+_PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+_RATE = re.compile(rf"\s*([1-9]\d*)\s*(?:/|per)\s*({'|'.join(_PERIODS)})s?\s*", re.IGNORECASE)
+
+
+class Rate(NamedTuple):
+    calls: int
+    seconds: int
+
+
+def parse_rate(text: str) -> Rate:
+    match = _RATE.fullmatch(text)
+    if not match:
+        raise ValueError(f"rate_limit must look like 600/minute (or /second, /hour, /day), not {text!r}")
+    return Rate(int(match[1]), _PERIODS[match[2].lower()])
+
+
+def _require_web_address(setting: str, address: str) -> None:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError(f"{setting} must look like https://example.com, not {address!r}")
+
+
+class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    token: Annotated[str, Meta(min_length=1)] | None = None
+    state: str | None = None
+    rate_limit: str = "600/minute"
+    confirmation: Literal["any", "prompt"] = "any"
+    tool_listing: Literal["full", "catalog"] = "full"
+    allowed_origins: tuple[str, ...] = ()
+    public_url: str | None = None
+    wsgi_listen: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_rate(self.rate_limit)
+        for origin in self.allowed_origins:
+            _require_web_address("allowed_origins", origin)
+        if self.public_url:
+            _require_web_address("public_url", self.public_url)
+
+    def __repr__(self) -> str:
+        # Tokens and database URLs are secrets, and debug pages print the repr of every local.
+        return "Settings(...)"

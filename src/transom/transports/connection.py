@@ -1,0 +1,68 @@
+"""One lasting connection to one client: what stdio and the test client have in common."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from itertools import count
+
+from transom.protocol import messages
+from transom.protocol.errors import CANCELLED, ProtocolError
+from transom.protocol.messages import Json, Reply, RequestId
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.changes import Change
+from transom.runtime.dispatch import Answer, refusal
+from transom.runtime.hub import Hub
+from transom.runtime.peer import Caller, Peer, Session
+from transom.runtime.scheduling import Scheduler
+from transom.transports.batches import answer_batch
+
+
+class Connection:
+    def __init__(self, hub: Hub, caller: Caller, scheduler: Scheduler, send: Callable[[Json], None]) -> None:
+        """`send` delivers a notification or a request of ours, from any thread."""
+        self._hub = hub
+        self._caller = caller
+        self._scheduler = scheduler
+        self._send = send
+        self._session = Session(self._ask)
+        self._numbers = count(1)
+        self._awaited: dict[RequestId, Future[Reply]] = {}
+        self._closing = Cancellation()
+        self._closing.add(hub.changes.listen(self._tell))
+
+    async def receive(self, line: bytes) -> Answer | None:
+        peer = Peer(self._caller, self._scheduler, Cancellation(), self._send, self._session)
+        try:
+            if len(line) > messages.MAX_MESSAGE_BYTES:
+                raise messages.too_large()
+            value = messages.decode(line)
+            if isinstance(value, list):
+                return await answer_batch(self._hub.dispatcher, value, self._session.version, peer)
+            message = messages.read_message(value)
+        except ProtocolError as error:
+            return refusal(None, error)
+        if isinstance(message, Reply):
+            if (pending := self._awaited.get(message.id)) and not pending.done():
+                pending.set_result(message)
+            return None
+        if message.method == "subscriptions/listen":
+            self._closing.add(peer.cancellation.cancel)
+        answer = await self._hub.dispatcher.handle(message, peer)
+        return None if answer and answer.error and answer.error.code == CANCELLED else answer
+
+    def close(self) -> None:
+        """End what waits on the client. Calls that are running may still finish."""
+        self._closing.cancel()
+
+    def _ask(self, method: str, params: Json) -> Future[Reply]:
+        identifier = f"transom-{next(self._numbers)}"
+        pending = self._awaited[identifier] = Future()
+        pending.add_done_callback(lambda _: self._awaited.pop(identifier, None))
+        self._closing.add(pending.cancel)
+        self._send(messages.notification(method, params) | {"id": identifier})
+        return pending
+
+    def _tell(self, change: Change) -> None:
+        # A 2026-07-28 client never initializes, and hears only what it listens for.
+        wanted = self._session.version if change.uri is None else change.uri in self._session.subscriptions
+        if wanted:
+            self._send(messages.notification(change.method, change.params))

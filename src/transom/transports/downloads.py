@@ -1,0 +1,55 @@
+"""Artifact downloads, by bearer token or by signature."""
+
+from urllib.parse import parse_qs, quote
+
+from transom.errors import ToolError
+from transom.protocol.encoding import Stream
+from transom.protocol.messages import Request
+from transom.runtime.artifacts import URL_PREFIX, NotAllowed
+from transom.runtime.context import Context
+from transom.runtime.hub import Hub
+from transom.runtime.peer import Caller
+from transom.runtime.streaming import batches
+from transom.transports.gate import Gate
+from transom.transports.web import HttpRequest, HttpResponse, json_response, method_not_allowed
+
+
+class Downloads:
+    def __init__(self, hub: Hub, gate: Gate) -> None:
+        self._hub = hub
+        self._gate = gate
+
+    async def respond(self, request: HttpRequest) -> HttpResponse:
+        if request.method not in ("GET", "HEAD"):
+            return method_not_allowed("GET")
+        path = request.path.removeprefix(URL_PREFIX).rstrip("/")
+        signature = parse_qs(request.query).get("signature")
+        caller = await self._gate.caller(request)
+        if caller is None and signature:
+            caller = await self._signatory(path, signature[0], request)
+        if caller is None:
+            message = "This link is altered, expired or revoked. Call the tool again for a new one."
+            return self._gate.challenge(request, message if signature else None)
+        peer = self._gate.peer(request, caller, lambda message: None)
+        ctx = Context(Request(None, "download", {"path": path}, {}), peer, self._hub.registry.snapshot, False)
+        try:
+            download = await self._hub.artifacts.open(ctx, path)
+        except ToolError as error:
+            return json_response({"error": error.summary}, 403 if isinstance(error, NotAllowed) else 503)
+        if download is None:
+            return json_response({"error": "There is no such download, or it has expired."}, 404)
+        headers = [("etag", f'"{download.version}"'), ("cache-control", "private, no-cache")]
+        if request.headers.get("if-none-match") == headers[0][1]:
+            return HttpResponse(304, headers)
+        headers += [
+            ("content-type", download.media_type),
+            ("content-length", str(download.size)),
+            ("content-disposition", f'attachment; filename="{quote(download.filename)}"'),
+            ("x-content-type-options", "nosniff"),
+        ]
+        chunks = download.chunks if request.method == "GET" else ()
+        return HttpResponse(200, headers, batches(Stream(chunks), request.scheduler, request.cancellation))
+
+    async def _signatory(self, path: str, signature: str, request: HttpRequest) -> Caller | None:
+        reference = await self._hub.artifacts.signatory(path, signature, request.scheduler)
+        return await self._hub.authenticator.resume(reference, request.scheduler) if reference else None

@@ -1,0 +1,186 @@
+"""The MCP endpoint of Streamable HTTP, for both eras."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import lru_cache
+
+from transom.events.names import action_event
+from transom.protocol import messages, revisions
+from transom.protocol.encoding import encode
+from transom.protocol.errors import RATE_LIMITED, ProtocolError
+from transom.protocol.messages import Json, Request
+from transom.runtime.dispatch import Answer, refusal
+from transom.runtime.hub import Hub
+from transom.runtime.peer import Caller, Peer
+from transom.runtime.scheduling import BLOCKING
+from transom.transports.batches import answer_batch
+from transom.transports.gate import Gate
+from transom.transports.outbox import Outbox
+from transom.transports.web import JSON_TYPE, HttpRequest, HttpResponse, json_response, method_not_allowed
+
+KEEP_ALIVE_SECONDS = 15
+#: The Python client drops a larger event, so a larger answer goes as plain JSON.
+MAX_EVENT_BYTES = 1_000_000
+_EVENT_STREAM = "text/event-stream"
+_STREAM_HEADERS = [
+    ("content-type", _EVENT_STREAM),
+    ("cache-control", "no-store"),
+    ("x-accel-buffering", "no"),
+]
+
+
+@lru_cache(64)
+def _accepted(header: str) -> tuple[bool, bool]:
+    """Whether to offer JSON, and whether to offer events."""
+    types = {part.partition(";")[0].strip().lower() for part in header.split(",")}
+    events = _EVENT_STREAM in types
+    return not events or bool(types & {"application/json", "application/*", "*/*"}), events
+
+
+class Endpoint:
+    def __init__(self, hub: Hub, gate: Gate) -> None:
+        self._hub = hub
+        self._gate = gate
+
+    async def respond(self, request: HttpRequest) -> HttpResponse:
+        takes_json, takes_events = _accepted(request.headers.get("accept", ""))
+        if request.method in ("GET", "HEAD") and not takes_events:
+            return json_response(self._description(request))
+        if request.method != "POST":
+            return method_not_allowed("POST")
+        caller = await self._gate.caller(request)
+        if caller is None:
+            return self._gate.challenge(request)
+        try:
+            if request.body is None:
+                raise messages.too_large()
+            value = messages.decode(request.body)
+            if isinstance(value, list):
+                version = request.headers.get("mcp-protocol-version")
+                peer = self._gate.peer(request, caller, lambda message: None)
+                return _as_json(await answer_batch(self._hub.dispatcher, value, version, peer))
+            message = messages.read_message(value)
+        except ProtocolError as error:
+            return _as_json(refusal(None, error))
+        if not isinstance(message, Request):
+            return _as_json(None)
+        if takes_events and message.id is not None and self._is_live(message, request):
+            return await self._live(message, request, caller, takes_json)
+        held: list[Json] = []
+        answer = await self._hub.dispatcher.handle(message, self._gate.peer(request, caller, held.append))
+        if answer is None or not takes_events or (takes_json and not held):
+            return _as_json(answer)
+        outbox = Outbox()
+        for notice in held:
+            outbox.put(notice)
+        outbox.finish(answer)
+        return await _Reply(self._hub, message, request, caller, outbox).start(takes_json)
+
+    def _description(self, request: HttpRequest) -> Json:
+        return {
+            "name": self._hub.name,
+            "protocolVersion": revisions.MODERN,
+            "endpoint": request.root + request.path,
+            "methods": self._hub.registry.snapshot.subjects("method"),
+        }
+
+    def _is_live(self, message: Request, request: HttpRequest) -> bool:
+        """Whether notifications must leave while the handler runs, which costs a task or a thread."""
+        meta = message.meta
+        if message.method == "subscriptions/listen":
+            return request.scheduler is not BLOCKING or self._hub.settings.wsgi_listen
+        if message.method not in revisions.NAMED_BY:
+            return False
+        entry = self._hub.registry.snapshot.events.get(action_event("tool", str(message.params.get("name"))))
+        if entry and getattr(entry.handler, "silent", False):
+            return False
+        if "progressToken" in meta or revisions.LOG_LEVEL_KEY in meta:
+            return True
+        # A handshake client may be sent logs without asking for them in the request.
+        is_ours = entry is None or entry in self._hub.built_in
+        return not is_ours and revisions.VERSION_KEY not in meta and request.scheduler is not BLOCKING
+
+    async def _live(
+        self, message: Request, request: HttpRequest, caller: Caller, takes_json: bool
+    ) -> HttpResponse:
+        outbox = Outbox()
+        peer: Peer = self._gate.peer(request, caller, outbox.put)
+        peer.can_listen = True
+
+        async def work() -> None:
+            answer = await self._hub.dispatcher.handle(message, peer)
+            assert answer, "a request with an id is always answered"
+            outbox.finish(answer)
+
+        request.scheduler.spawn(work())
+        return await _Reply(self._hub, message, request, caller, outbox).start(takes_json)
+
+
+class _Reply:
+    """Sends plain JSON unless a notification comes before the answer."""
+
+    def __init__(
+        self, hub: Hub, message: Request, request: HttpRequest, caller: Caller, outbox: Outbox
+    ) -> None:
+        self._hub = hub
+        self._request = request
+        self._caller = caller
+        self._outbox = outbox
+        # Under 2026-07-28 the context has already applied the request's own level.
+        self._log_level = "debug" if revisions.VERSION_KEY in message.meta else None
+
+    async def start(self, takes_json: bool) -> HttpResponse:
+        first = b""
+        while not first and not self._outbox.drained:
+            first = await self._notifications(None)
+        answer = self._outbox.answer
+        if answer and (answer.status != 200 or (takes_json and (not first or _is_large(answer)))):
+            return _as_json(answer)
+        return HttpResponse(200, list(_STREAM_HEADERS), self._events(first))
+
+    async def _notifications(self, timeout: float | None) -> bytes:
+        events = b""
+        for notice in await self._outbox.take(self._request.scheduler, timeout):
+            if notice["method"] != "notifications/message" or await self._wants(notice["params"]["level"]):
+                events += b"event: message\ndata: %b\n\n" % encode(notice)
+        return events
+
+    async def _wants(self, level: str) -> bool:
+        if self._log_level is None:
+            stored = self._hub.log_levels.get
+            self._log_level = await self._request.scheduler.blocking(stored, self._caller.principal)
+        return revisions.reaches(level, self._log_level)
+
+    async def _events(self, first: bytes) -> AsyncGenerator[bytes, None]:
+        try:
+            yield first
+            while not self._outbox.drained:
+                events = await self._notifications(KEEP_ALIVE_SECONDS)
+                if events or not self._outbox.answer:
+                    yield events or b": keep-alive\n\n"
+        finally:
+            if not self._outbox.answer:
+                self._request.cancellation.cancel()
+        assert self._outbox.answer
+        body = self._outbox.answer.body
+        if isinstance(body, bytes):
+            yield b"event: message\ndata: %b\n\n" % body
+            return
+        yield b"event: message\ndata: "
+        async with aclosing(body):
+            async for chunk in body:
+                yield chunk
+        yield b"\n\n"
+
+
+def _is_large(answer: Answer) -> bool:
+    return not isinstance(answer.body, bytes) or len(answer.body) > MAX_EVENT_BYTES
+
+
+def _as_json(answer: Answer | None) -> HttpResponse:
+    if answer is None:
+        return HttpResponse(202, [])
+    response = HttpResponse(answer.status, [JSON_TYPE], answer.body)
+    if answer.error and answer.error.code == RATE_LIMITED:
+        response.headers.append(("retry-after", str(answer.error.data["retryAfter"])))
+    return response

@@ -1,0 +1,48 @@
+"""The server's HTTP addresses. ASGI, WSGI and the frameworks' own views all end here."""
+
+from transom.errors import UnavailableError
+from transom.protocol.errors import CANCELLED, INTERNAL_ERROR, UNAVAILABLE, ProtocolError
+from transom.protocol.messages import failure
+from transom.runtime.artifacts import URL_PREFIX
+from transom.runtime.cancellation import Cancelled
+from transom.runtime.faults import masked
+from transom.runtime.hub import Hub
+from transom.transports.downloads import Downloads
+from transom.transports.endpoint import Endpoint
+from transom.transports.gate import Gate
+from transom.transports.web import HttpRequest, HttpResponse, Route, json_response
+
+ENDPOINT_PATHS = ("/mcp", "/graphql/mcp")
+
+
+class Router:
+    def __init__(self, hub: Hub) -> None:
+        self.gate = Gate(hub)
+        #: Whole paths, each of which also answers with a trailing slash.
+        self.paths: dict[str, Route] = {}
+        #: Paths that end in a slash and own all below them.
+        self.prefixes: dict[str, Route] = {}
+        for path in ENDPOINT_PATHS:
+            self.paths[path] = self.gate.checking_origin(Endpoint(hub, self.gate).respond)
+        self.prefixes[URL_PREFIX] = self.gate.checking_origin(Downloads(hub, self.gate).respond)
+
+    def find(self, path: str) -> Route | None:
+        return self.paths.get(path.removesuffix("/")) or next(
+            (route for prefix, route in self.prefixes.items() if path.startswith(prefix)), None
+        )
+
+    async def respond(self, request: HttpRequest) -> HttpResponse:
+        route = self.find(request.path)
+        if route is None:
+            return json_response({"error": f"Not found. The MCP endpoint is {request.root}/mcp."}, 404)
+        try:
+            return await route(request)
+        except Cancelled:
+            return HttpResponse(CANCELLED, [])
+        except Exception as error:
+            code, status = (
+                (UNAVAILABLE, 503) if isinstance(error, UnavailableError) else (INTERNAL_ERROR, 500)
+            )
+            return json_response(
+                failure(None, ProtocolError(code, masked(error, "a request").summary)), status
+            )

@@ -1,0 +1,66 @@
+"""HTTP requests and responses, free of any server interface or framework."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from transom.protocol.encoding import encode
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.scheduling import Scheduler, complete
+
+JSON_TYPE = ("content-type", "application/json")
+
+
+@dataclass(slots=True)
+class HttpRequest:
+    method: str
+    #: The path below `root`.
+    path: str
+    query: str
+    #: Lower-case names.
+    headers: dict[str, str] = field(repr=False)
+    #: None when it is past the size limit.
+    body: bytes | None = field(repr=False)
+    scheme: str
+    #: The prefix under which the server is mounted.
+    root: str
+    scheduler: Scheduler
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    #: The web framework's own request, when one is attached.
+    native: Any = field(default=None, repr=False)
+
+
+@dataclass(slots=True)
+class HttpResponse:
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes | AsyncGenerator[bytes, None] = b""
+
+
+Route = Callable[[HttpRequest], Awaitable[HttpResponse]]
+
+
+def json_response(data: Any, status: int = 200) -> HttpResponse:
+    return HttpResponse(status, [JSON_TYPE], encode(data))
+
+
+def method_not_allowed(allowed: str) -> HttpResponse:
+    response = json_response({"error": f"This address takes {allowed}."}, 405)
+    response.headers.append(("allow", allowed))
+    return response
+
+
+def blocking_chunks(body: AsyncGenerator[bytes, None]) -> Iterator[bytes]:
+    """A streamed body made under the blocking scheduler, as a plain iterator."""
+
+    async def step() -> bytes | None:
+        return await anext(body, None)
+
+    async def close() -> None:
+        await body.aclose()
+
+    try:
+        while (chunk := complete(step())) is not None:
+            yield chunk
+    finally:
+        complete(close())

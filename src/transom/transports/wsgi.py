@@ -1,0 +1,54 @@
+"""The router as a WSGI application. The pipeline runs on the request's own thread."""
+
+from collections.abc import Callable, Iterable
+from http import HTTPStatus
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from transom.protocol.messages import MAX_MESSAGE_BYTES
+from transom.runtime.scheduling import BLOCKING, complete
+from transom.transports.http import Router
+from transom.transports.web import HttpRequest, blocking_chunks
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_UNPREFIXED = ("CONTENT_TYPE", "CONTENT_LENGTH")
+
+
+def request_from(environ: WSGIEnvironment, read: Callable[[int], bytes], native: Any = None) -> HttpRequest:
+    headers = {
+        name.removeprefix("HTTP_").replace("_", "-").lower(): value
+        for name, value in environ.items()
+        if name.startswith("HTTP_") or name in _UNPREFIXED
+    }
+    length = headers.get("content-length", "")
+    # Without a length, only a server that ends the input itself may be read from.
+    wanted = int(length) if length.isdecimal() else MAX_MESSAGE_BYTES + 1 if _terminated(environ) else 0
+    body = read(min(wanted, MAX_MESSAGE_BYTES + 1)) if wanted else b""
+    return HttpRequest(
+        environ["REQUEST_METHOD"],
+        environ.get("PATH_INFO", "").encode("latin-1").decode(errors="replace"),
+        environ.get("QUERY_STRING", ""),
+        headers,
+        body if len(body) <= MAX_MESSAGE_BYTES else None,
+        environ["wsgi.url_scheme"],
+        environ.get("SCRIPT_NAME", "").rstrip("/"),
+        BLOCKING,
+        native=native,
+    )
+
+
+def _terminated(environ: WSGIEnvironment) -> bool:
+    return bool(environ.get("wsgi.input_terminated"))
+
+
+class WsgiApplication:
+    def __init__(self, router: Router) -> None:
+        self._router = router
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        response = complete(self._router.respond(request_from(environ, environ["wsgi.input"].read)))
+        body = response.body
+        if isinstance(body, bytes) and response.status not in (204, 304):
+            response.headers.append(("content-length", str(len(body))))
+        start_response(f"{response.status} {_PHRASES.get(response.status, 'Unknown')}", response.headers)
+        return [body] if isinstance(body, bytes) else blocking_chunks(body)
