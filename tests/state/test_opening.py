@@ -10,6 +10,7 @@ from sqlalchemy import inspect, make_url
 
 from tests.support.databases import execute
 from tests.support.processes import free_port, run
+from transom.adapters.engines.urls import parse_url
 from transom.adapters.state import STATE_TABLES, connections, default_state_path, open_state
 from transom.adapters.state.migrations import VERSION_TABLE
 from transom.adapters.state.tables import metadata
@@ -30,9 +31,14 @@ os.write(1, f"{state.values.setdefault('key', str(os.getpid()))}\\n".encode())
 """
 
 
-def test_migrations_build_the_declared_tables(state, state_url, tmp_path):
+@pytest.fixture(autouse=True)
+def working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_migrations_build_the_declared_tables(state, state_url):
     state.values.get("anything")
-    engine = connections.make_engine(connections.state_url(state_url, tmp_path))
+    engine = connections.make_engine(parse_url(state_url))
     with engine.connect() as connection:
         assert set(inspect(connection).get_table_names()) == STATE_TABLES
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
@@ -89,7 +95,7 @@ def test_a_state_from_a_newer_version_is_left_alone(tmp_path):
     [
         ("postgresql://ann:hunter2@127.0.0.1:{port}/state", UnavailableError),
         ("mariadb+mysqldb://ann:hunter2@127.0.0.1:{port}/state", UnavailableError),
-        ("postgresql://ann:a@hunter2@127.0.0.1:{port}/state", ConfigurationError),
+        ("postgresql://ann:a@hunter2@127.0.0.1:{port}/state", UnavailableError),
         ("postgresql://ann:hunter2@127.0.0.1:port/state", ConfigurationError),
         ("postgresql:/ann:hunter2@127.0.0.1/state", ConfigurationError),
         ("mysql://ann:hunter2@127.0.0.1:{port}/state?no_such_option=1", ConfigurationError),

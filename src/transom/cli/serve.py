@@ -42,8 +42,6 @@ def command(target: Target, host: str, port: int, workers: int) -> None:
 
 def _provide_token(server: Server) -> None:
     if server.settings.token:
-        if server.settings.state:
-            _ = server.state.tokens  # Refuses a malformed URL, without connecting.
         return
     try:
         _create_first_token(server.state.tokens)

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from transom.adapters.engines.urls import parse_url
+from transom.errors import ConfigurationError
 from transom.runtime.state import FileStore, State, TokenStore, ValueStore
 
 if TYPE_CHECKING:
@@ -37,15 +39,17 @@ class SqlState:
     """Hands out the stores, and loads SQLAlchemy only when the first one is asked for."""
 
     def __init__(self, url: str | None, project: Path) -> None:
-        self._url = url
+        try:
+            self._location = parse_url(url) if url else None
+        except ConfigurationError as error:
+            raise ConfigurationError(f"Bad setting `state`: {error}") from None
         self._project = project.absolute()
 
     @cached_property
     def _database(self) -> "StateDatabase":
-        from transom.adapters.state.connections import state_url
         from transom.adapters.state.database import StateDatabase
 
-        return StateDatabase(state_url(self._url or str(default_state_path(self._project)), self._project))
+        return StateDatabase(self._location or default_state_path(self._project))
 
     @cached_property
     def tokens(self) -> TokenStore:
@@ -71,5 +75,5 @@ class SqlState:
 
 
 def open_state(url: str | None, project: Path) -> State:
-    """The state at a database URL or a SQLite path (relative to the project), else the project's default."""
+    """The state at a database URL or a SQLite path, else in the project's default file."""
     return SqlState(url, project)

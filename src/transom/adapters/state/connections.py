@@ -1,66 +1,47 @@
-"""From the `state` setting to a SQLAlchemy engine."""
+"""From the state's location to a SQLAlchemy engine."""
 
-import re
 import sqlite3
 import time
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, QueuePool, create_engine, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Engine, QueuePool, create_engine
 
+from transom.adapters.engines.urls import ServerUrl
 from transom.errors import ConfigurationError
 
 CONNECT_SECONDS = 5
 LOCK_SECONDS = 15
-LIKE_URL = re.compile(r"^[\w+]{2,}:|://|:.*@")
-#: Whatever driver a URL names, the one from Transom's extras is used.
-DRIVERS = {
-    "sqlite": "sqlite",
-    "postgresql": "postgresql+psycopg",
-    "postgres": "postgresql+psycopg",
-    "mysql": "mysql+pymysql",
-    "mariadb": "mysql+pymysql",
-}
-EXTRAS = {"postgresql": "postgres", "mysql": "mysql"}
 
 
-def state_url(setting: str, project: Path) -> URL:
-    try:
-        # A mistyped URL must not become a file that is named after its password.
-        url = make_url(setting) if LIKE_URL.search(setting) else URL.create("sqlite", database=setting)
-    except (ArgumentError, ValueError):
-        raise ConfigurationError("The setting `state` is not a valid database URL.") from None
-    if "@" in (url.host or "") + (url.database or "") and url.get_backend_name() != "sqlite":
-        # What was read as the host is the end of the password, so it must not reach a message.
-        raise ConfigurationError("In the setting `state`, write an @ of the password as %40.")
-    driver = DRIVERS.get(url.get_backend_name())
-    if driver is None:
-        raise ConfigurationError("The setting `state` must be a sqlite, postgresql or mysql URL.")
-    if driver != "sqlite":
-        return url.set(drivername=driver)
-    if url.database in (None, "", ":memory:"):
-        raise ConfigurationError("The setting `state` must name a file, so that tokens outlast the process.")
-    return URL.create("sqlite", database=str(project / Path(url.database or "").expanduser()))
-
-
-def make_engine(url: URL) -> Engine:
-    backend = url.get_backend_name()
-    if backend == "sqlite":
-        path = Path(url.database or "")
-        return create_engine(url, creator=lambda: _open_file(path), poolclass=QueuePool, hide_parameters=True)
-    defaults = {"connect_timeout": str(CONNECT_SECONDS)}
-    defaults |= {"charset": "utf8mb4"} if backend == "mysql" else {"client_encoding": "utf8"}
+def make_engine(location: ServerUrl | Path) -> Engine:
+    if isinstance(location, Path):
+        return create_engine(
+            "sqlite://", creator=lambda: _open_file(location), poolclass=QueuePool, hide_parameters=True
+        )
     try:
         return create_engine(
-            url.set(query={**defaults, **url.query}),
-            isolation_level="READ COMMITTED",
-            pool_pre_ping=True,
-            hide_parameters=True,
+            _url(location), isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
         )
     except ImportError as error:
+        extra = "mysql" if location.dialect == "mysql" else "postgres"
         raise ConfigurationError(
-            f"The state database needs the driver {error.name}: install Transom's `{EXTRAS[backend]}` extra."
+            f"The state database needs the driver {error.name}. Install Transom with its `{extra}` extra."
         ) from None
+
+
+def _url(server: ServerUrl) -> URL:
+    """Whatever driver the setting names, the one from Transom's extras is used."""
+    names, ports = zip(*server.hosts, strict=True)
+    options = {"connect_timeout": str(CONNECT_SECONDS)}
+    if server.dialect == "mysql":
+        driver, host, port = "mysql+pymysql", names[0], int(ports[0] or 3306)
+        options["charset"] = "utf8mb4"
+    else:
+        # As options, since there may be several of each.
+        driver, host, port = "postgresql+psycopg", None, None
+        options |= {"client_encoding": "utf8", "host": ",".join(names), "port": ",".join(ports)}
+    query = {name: value for name, value in {**options, **server.options}.items() if value.strip(",")}
+    return URL.create(driver, server.user, server.password, host, port, server.database or None, query)
 
 
 def _open_file(path: Path) -> sqlite3.Connection:

@@ -4,19 +4,21 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, Executable
+from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
+from transom.adapters.engines.urls import ServerUrl
 from transom.adapters.state.connections import make_engine
 from transom.adapters.state.migrations import migrate
 from transom.errors import ConfigurationError, UnavailableError
 
 
 class StateDatabase:
-    def __init__(self, url: URL) -> None:
-        self._url = url
-        self._engine = make_engine(url)
+    def __init__(self, location: ServerUrl | Path) -> None:
+        self._address = str(location) if isinstance(location, Path) else location.address
+        self._engine = make_engine(location)
         self._process = os.getpid()
         self._migrated = False
         self._migration_lock = threading.Lock()
@@ -73,11 +75,5 @@ class StateDatabase:
             ) from None
 
     def _describe(self, error: Exception) -> str:
-        url = self._url
-        cause = " ".join(
-            str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0].split()
-        )
-        place = URL.create(url.get_backend_name(), url.username, None, url.host, url.port, url.database)
-        return (
-            f"The state database at {url.database if place.drivername == 'sqlite' else place} failed: {cause}"
-        )
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        return f"The state database at {self._address} failed: {' '.join(cause.split())}"
