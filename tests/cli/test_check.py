@@ -58,4 +58,4 @@ def test_check_fails_on_a_rule_that_matches_nothing_and_on_a_broken_schema(proje
     rule, schema = result.stderr.splitlines()
     assert result.returncode == 1
     assert "`salary`" in rule
-    assert "odd" in schema and "KeyError" in schema
+    assert "odd" in schema and "myapp.py" in schema

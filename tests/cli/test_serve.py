@@ -25,8 +25,8 @@ def test_the_first_start_prints_a_token_once(project):
         assert "http://127.0.0.1:" in server.stdout
         assert server.post("tools/list")[0] == 401
         assert server.rows("SELECT count(*) FROM users", token=token) == [[2]]
-        server.stop(signal.SIGINT)
-        assert server.stderr == ""
+        assert server.stop(signal.SIGINT) == 130
+        assert server.stderr.strip() == ""
     with serving("--db", "app.db", token=None) as server:
         assert server.post("tools/list", token=token)[0] == 200
         assert "transom_" not in server.stdout + server.stderr
@@ -48,7 +48,7 @@ def test_a_token_opens_one_project_only(project, tmp_path):
 
 def test_several_databases_and_no_logged_urls(project):
     execute(f"sqlite:///{project}/x=1.db", "CREATE TABLE events AS SELECT 5 AS n")
-    with serving("--db", "app.db", "--db", "logs=sqlite:///x=1.db") as server:
+    with serving("--db", "app.db", "--db", "logs=sqlite:///x=1.db", env={"TRANSOM_DB": "other.db"}) as server:
         assert server.rows("SELECT count(*) FROM users") == [[2]]
         assert server.rows("SELECT n FROM events", database="logs") == [[5]]
         assert server.stop() == 0

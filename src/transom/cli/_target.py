@@ -60,7 +60,10 @@ class Target:
             for name, url in databases.items():
                 server.add_database(url, name)
         else:
-            server = Server(db=databases or None)
+            # The options stand in for the settings `db` and `databases`.
+            unnamed = databases.pop(DEFAULT_NAME, None)
+            named: dict[str, Any] = {"databases": databases} if databases else {}
+            server = Server(db=unnamed, **named)
         log_to_stderr()
         if self.handlers:
             server.watch(self.handlers)

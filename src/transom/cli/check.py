@@ -16,32 +16,15 @@ from transom.data.database import Database
 from transom.data.snapshot import Viewer
 from transom.errors import TransomError
 from transom.server import Server
-from transom.testing import Client
-
-
-class Problems(logging.Handler):
-    """Collects failures, including those that a running server only logs so as to keep serving."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.found: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        # Mistakes in the policy are asked for directly.
-        if record.name != "transom.policy":
-            # Of a traceback, the last line names the cause.
-            first, *rest = self.format(record).split("\n")
-            self.found.append(": ".join([first, *rest[-1:]]))
 
 
 @click.command("check")
 @takes_target
 def command(target: Target) -> None:
     """Validate settings and handlers, and show what callers can reach."""
-    problems = Problems()
-    logger = logging.getLogger("transom")
-    logger.addHandler(problems)
-    logger.propagate = False
+    problems: list[str] = []
+    # Its mistakes are reported below, once.
+    logging.getLogger("transom.policy").disabled = True
     with closing(target.load_to_serve()) as server:
         sections: list[Callable[[], Iterable[str]]] = [
             *(partial(_database, database, server, problems) for database in server.databases),
@@ -52,15 +35,15 @@ def command(target: Target) -> None:
             try:
                 click.echo("\n".join(section()) + "\n")
             except TransomError as error:
-                problems.found.append(explain(error))
-    for problem in dict.fromkeys(problems.found):
+                problems.append(explain(error))
+    for problem in dict.fromkeys(problems):
         say("Error", problem)
-    if problems.found:
+    if problems:
         sys.exit(1)
     click.echo("No errors found.")
 
 
-def _database(database: Database, server: Server, problems: Problems) -> Iterator[str]:
+def _database(database: Database, server: Server, problems: list[str]) -> Iterator[str]:
     catalog = database.schema.current().catalog
     yield f"Database `{database.name}`: {catalog.server} at {database.engine.address}"
     yield f"  Tables and views: {len(catalog.tables)}"
@@ -70,7 +53,7 @@ def _database(database: Database, server: Server, problems: Problems) -> Iterato
     else:
         yield "  No rights beyond reading were found."
     if faults := database.policy_problems():
-        problems.found += faults
+        problems += faults
         return
     everyone = database.viewer(LOCAL_ADMIN)
     closed = _closed(everyone, catalog)
@@ -103,16 +86,10 @@ def _closed(viewer: Viewer, catalog: Catalog) -> dict[str, set[str]]:
 
 
 def _tools(server: Server) -> Iterator[str]:
-    client = Client(server)
-    # Listing runs every schema handler, so a broken one shows now.
-    for method in ("resources/list", "prompts/list"):
-        client.request(method, {})
-    kinds: dict[bool | None, list[str]] = {True: [], False: [], None: []}
-    for tool in client.list_tools():
-        kinds[(tool.get("annotations") or {}).get("readOnlyHint")].append(tool["name"])
+    tools = [offer for offer in server.check() if offer.kind == "tool"]
     yield "Tools"
     for hint, label in ((True, "Read"), (False, "Write"), (None, "Neither read nor write is declared")):
-        yield f"  {label}: {', '.join(kinds[hint]) or 'none'}"
+        yield f"  {label}: {', '.join(tool.name for tool in tools if tool.read_only is hint) or 'none'}"
 
 
 def _tokens(server: Server) -> Iterator[str]:

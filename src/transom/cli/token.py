@@ -113,7 +113,7 @@ def _lifetime(written: str) -> float:
             seconds = datetime.fromisoformat(written.strip()).timestamp() - time.time()
         except (ValueError, OverflowError):
             raise ConfigurationError(
-                f"--expires takes a duration (45s, 90m, 12h, 30d, 2w) or a date (2031-12-31), not {written!r}."
+                f"--expires takes a duration (90m, 12h, 30d) or a date (2031-12-31), not {written!r}."
             ) from None
     if not 0 < seconds < 5_000 * UNITS["w"]:
         raise ConfigurationError(f"--expires {written} must be in the future, and less than 95 years away.")
@@ -129,7 +129,7 @@ def _attributes(pairs: Sequence[str]) -> dict[str, str]:
         name, value = match.groups()
         if name in values:
             raise ConfigurationError(f"--attribute {name} is given twice; an attribute has one value.")
-        # Text, which engines convert to the column's type. As a number, 7 would equal '7b' on MySQL.
+        # Kept as text: as a number, 7 would equal '7b' on MySQL.
         values[name] = value
     return values
 
