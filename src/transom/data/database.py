@@ -1,0 +1,170 @@
+"""One database: its engine, its catalog and the guarded way in."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, NamedTuple
+
+from transom.auth.principal import Principal
+from transom.catalog.tables import Catalog
+from transom.data.engine import Engine, Page, Window
+from transom.data.policy import Site
+from transom.data.schema import LiveSchema
+from transom.data.snapshot import Snapshot, Viewer
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.scheduling import Scheduler
+from transom.settings.data import DataSettings
+from transom.sql.plan import Plan, QueryError
+
+if TYPE_CHECKING:
+    from transom.sql.guard import Guard
+
+#: Turns a query in another language into SQL, which then passes the guard like any other.
+Compiler = Callable[[str, "Guard"], str]
+ATTEMPTS = 3
+#: Up to this size, a look at the schema always checks it first.
+SMALL_CATALOG = 500
+
+
+class Query(NamedTuple):
+    text: str
+    language: str = "SQL"
+
+
+class Prepared(NamedTuple):
+    viewer: Viewer
+    #: What the guard was given: the caller's text, or what it compiled to.
+    sql: str
+    plan: Plan
+
+
+def _schema_changing() -> QueryError:
+    return QueryError("database", "The schema changed while the query ran.", hint="Run the query again.")
+
+
+class Database:
+    def __init__(self, engine: Engine, settings: DataSettings, site: Site) -> None:
+        self.name = site.name
+        self.engine = engine
+        self.dialect = engine.dialect
+        self.schema = LiveSchema(engine, self._snapshot)
+        #: Further query languages, by their `queryType` in upper case.
+        self.compilers: dict[str, Compiler] = {}
+        #: The names of the applied migrations, by module. It may block.
+        self.migrations: Callable[[], Mapping[str, Sequence[str]]] = dict
+        self.app_timezone: str | None = None
+        #: The zone of timestamps that are stored without one, where the app says so.
+        self.storage_timezone: str | None = None
+        self._settings = settings
+        self._site = site
+        self._enrichers: list[Callable[[Catalog], Catalog]] = []
+
+    def enrich(self, enricher: Callable[[Catalog], Catalog]) -> None:
+        """Pass every reflection through a function that adds what an ORM knows."""
+        self._enrichers.append(enricher)
+        self.schema.forget()
+
+    def viewer(self, principal: Principal) -> Viewer:
+        """What a caller sees of the schema as it is now. It blocks."""
+        return self.schema.current().viewer(principal)
+
+    def policy_problems(self) -> list[str]:
+        """The rules that do not fit this database. It blocks."""
+        return self.schema.current().policy.problems()
+
+    async def browse(self, principal: Principal, scheduler: Scheduler) -> Viewer:
+        """Like `viewer`, but a large schema, which is slow to check, may be a moment old."""
+        snapshot = self.schema.recent(scheduler)
+        if snapshot is None or len(snapshot.catalog.tables) <= SMALL_CATALOG:
+            return await scheduler.blocking(self.viewer, principal)
+        return await scheduler.blocking(snapshot.viewer, principal)
+
+    async def read(
+        self,
+        query: Query,
+        window: Window,
+        principal: Principal,
+        scheduler: Scheduler,
+        cancellation: Cancellation,
+    ) -> tuple[Prepared, Page]:
+        snapshot = self.schema.recent(scheduler)
+        viewer = snapshot.viewers.get(principal) if snapshot else None
+        if viewer and query.language == "SQL" and (plan := viewer.guard.cached(query.text)):
+            prepared = Prepared(viewer, query.text, plan)
+        else:
+            prepared = await scheduler.blocking(self.prepare, query, principal, snapshot)
+        for _ in range(ATTEMPTS):
+            viewer, sql, plan = prepared
+            try:
+                page = await self.engine.read(
+                    plan.sql, window, self._settings.query_timeout, scheduler, cancellation
+                )
+            except QueryError as error:
+                if error.code == "timeout":
+                    raise
+                # An engine's message can quote a value, so it is checked as an answer is.
+                prepared = await scheduler.blocking(self._revise, prepared, query, principal)
+                if prepared.plan == plan:
+                    raise await scheduler.blocking(prepared.viewer.guard.explain, error, sql) from None
+                continue
+            if viewer.snapshot.staleness.could_leak(plan, page.columns):
+                prepared = await scheduler.blocking(self._revise, prepared, query, principal)
+                if prepared.plan != plan:
+                    continue
+            return prepared, page
+        raise _schema_changing()
+
+    def prepare(self, query: Query, principal: Principal, snapshot: Snapshot | None = None) -> Prepared:
+        """Put a query through the guard. No refusal rests on an outdated schema. It blocks."""
+        if query.language != "SQL" and query.language not in self.compilers:
+            raise self._unknown_language(query.language)
+        if snapshot is None:
+            return self._guarded(query, self.viewer(principal))
+        try:
+            return self._guarded(query, snapshot.viewer(principal))
+        except QueryError:
+            current = self.schema.current()
+            if current is snapshot:
+                raise
+        return self._guarded(query, current.viewer(principal))
+
+    def stream(
+        self, prepared: Prepared, principal: Principal, timeout: float, cancellation: Cancellation
+    ) -> Generator[Page, None, None]:
+        """Yield all rows. Call `confirm` before any of them is handed out."""
+        try:
+            with closing(self.engine.stream(prepared.plan.sql, timeout, cancellation)) as pages:
+                yield from pages
+        except QueryError as error:
+            self.confirm(prepared, principal)
+            raise prepared.viewer.guard.explain(error, prepared.sql) from None
+
+    def confirm(self, prepared: Prepared, principal: Principal) -> None:
+        """Raise unless a plan that has run would be the same on the schema as it is now."""
+        if self._revise(prepared, Query(prepared.sql), principal).plan != prepared.plan:
+            raise _schema_changing()
+
+    def _revise(self, prepared: Prepared, query: Query, principal: Principal) -> Prepared:
+        current = self.schema.current()
+        if current is prepared.viewer.snapshot:
+            return prepared
+        return self._guarded(query, current.viewer(principal))
+
+    def _guarded(self, query: Query, viewer: Viewer) -> Prepared:
+        sql = query.text
+        if query.language != "SQL":
+            if len(sql) > self._settings.max_query_length:
+                raise QueryError(
+                    "refused", f"The query is longer than {self._settings.max_query_length} characters."
+                )
+            sql = self.compilers[query.language](sql, viewer.guard)
+        return Prepared(viewer, sql, viewer.plan(sql))
+
+    def _unknown_language(self, language: str) -> QueryError:
+        offered = " or ".join(["SQL", *self.compilers])
+        problem = "JPQL is not available on this server" if language == "JPQL" else "is not a query language"
+        return QueryError("invalid_arguments", f"`queryType` {problem}.", hint=f"Use {offered}.")
+
+    def _snapshot(self, catalog: Catalog, fingerprint: str) -> Snapshot:
+        for enricher in self._enrichers:
+            catalog = enricher(catalog)
+        return Snapshot(catalog, fingerprint, self._settings, self._site)

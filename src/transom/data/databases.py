@@ -1,0 +1,85 @@
+"""The server's databases, by name."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from transom.auth.principal import Principal
+from transom.data.database import Database
+from transom.data.engine import Engine
+from transom.data.policy import Rule, Site
+from transom.data.search import Item
+from transom.errors import ConfigurationError
+from transom.settings.data import DataSettings, check_name
+from transom.sql.plan import QueryError
+
+DEFAULT_NAME = "default"
+
+
+class Databases:
+    def __init__(self, settings: DataSettings, reserved: frozenset[str] = frozenset()) -> None:
+        """Tables with a `reserved` name are hidden from everyone, in every schema."""
+        self.settings = settings
+        #: Each gives `search_schema` further items that a caller may see. It may block.
+        self.search_sources: list[Callable[[Principal], Iterable[Item]]] = []
+        self._reserved = reserved
+        self._by_name: dict[str, Database] = {}
+        self._first: Database | None = None
+
+    def add(self, name: str | None, engine: Engine) -> Database:
+        name = DEFAULT_NAME if name is None else name
+        try:
+            check_name("database", name)
+        except ValueError as error:
+            raise ConfigurationError(f"{error}.") from None
+        if name in self._by_name:
+            raise ConfigurationError(f"Two databases are named `{name}`. Give each a name of its own.")
+        others = list(self)
+        site = Site(name, self._by_name.keys(), partial(self._found_elsewhere, name), self._reserved)
+        database = self._by_name[name] = Database(engine, self.settings, site)
+        self._first = self._first or database
+        for other in others:
+            # A rule that matched nothing may be meant for the new database.
+            other.schema.forget()
+        return database
+
+    def get(self, name: str | None = None) -> Database:
+        database = self._first if name is None else self._by_name.get(name)
+        if database is None:
+            raise QueryError(
+                "invalid_arguments",
+                "This server has no such `database`.",
+                hint=f"It has: {', '.join(self._by_name) or 'none'}.",
+            )
+        return database
+
+    def __iter__(self) -> Iterator[Database]:
+        return iter(list(self._by_name.values()))
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name
+
+    def close(self) -> None:
+        for database in self:
+            database.engine.close()
+
+    def _found_elsewhere(self, name: str, rule: Rule) -> bool:
+        silent = None
+        for other in self:
+            if other.name != name:
+                with suppress(QueryError):
+                    if rule.finds(other.schema.current().policy.names):
+                        return True
+                    continue
+                silent = other.name
+        if silent is not None:
+            # Raised rather than answered, so that the verdict is not kept past the outage.
+            raise QueryError(
+                "database",
+                f"The access policy cannot be checked while database `{silent}` does not answer.",
+                hint="The owner can avoid this by writing each rule as `database:table`.",
+            )
+        return False

@@ -1,0 +1,81 @@
+"""A catalog that follows its database's schema."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Lock
+from time import monotonic, sleep
+
+from transom.catalog.tables import Catalog
+from transom.data.engine import Engine
+from transom.data.snapshot import Snapshot
+from transom.runtime.scheduling import Scheduler
+from transom.sql.plan import QueryError
+
+#: While queries arrive, the schema is checked in the background this often.
+CHECK_SECONDS = 1.0
+#: Those checks take at most this share of one connection's time.
+CHECK_SHARE = 0.05
+#: The longest rest between two reflections of a schema that keeps changing.
+MAX_REST_SECONDS = 1.0
+
+
+class LiveSchema:
+    def __init__(self, engine: Engine, build: Callable[[Catalog, str], Snapshot]) -> None:
+        self._engine = engine
+        self._build = build
+        self._lock = Lock()
+        self._snapshot: Snapshot | None = None
+        self._checked = self._due = self._expires = self._rested = float("-inf")
+        self._failure: tuple[float, QueryError] | None = None
+
+    def recent(self, scheduler: Scheduler) -> Snapshot | None:
+        """The snapshot, if it was checked lately. Never blocks."""
+        now = monotonic()
+        if now >= self._due:
+            if now >= self._expires:
+                return None
+            self._due = self._expires
+            scheduler.spawn(self._check_aside(scheduler))
+        return self._snapshot
+
+    def current(self) -> Snapshot:
+        """The schema as it is now. Callers who wait together share one check."""
+        asked = monotonic()
+        with self._lock:
+            if self._snapshot is not None and self._checked > asked:
+                return self._snapshot
+            if self._failure is not None and self._failure[0] > asked:
+                error = self._failure[1]
+                raise QueryError(error.code, error.summary, hint=error.hint)
+            try:
+                return self._check()
+            except QueryError as error:
+                self._failure = (monotonic(), error)
+                raise
+
+    def forget(self) -> None:
+        with self._lock:
+            self._snapshot = None
+            self._due = self._expires = float("-inf")
+
+    def _check(self) -> Snapshot:
+        started = monotonic()
+        # Taken before reflecting, so that a change in between is seen by the next check.
+        fingerprint = self._engine.fingerprint()
+        interval = max(CHECK_SECONDS, min((monotonic() - started) / CHECK_SHARE, 10 * CHECK_SECONDS))
+        snapshot = self._snapshot
+        if snapshot is None or snapshot.fingerprint != fingerprint:
+            self._due = self._expires = float("-inf")
+            sleep(max(0.0, self._rested - monotonic()))
+            began = monotonic()
+            snapshot = self._snapshot = self._build(self._engine.reflect(), fingerprint)
+            self._rested = monotonic() + min(monotonic() - began, MAX_REST_SECONDS)
+        self._checked = started
+        self._expires = monotonic() + 2 * interval
+        self._due = self._expires - interval
+        return snapshot
+
+    async def _check_aside(self, scheduler: Scheduler) -> None:
+        # The snapshot then expires, and the next query reports the failure.
+        with suppress(QueryError):
+            await scheduler.blocking(self.current)

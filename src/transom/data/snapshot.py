@@ -1,0 +1,104 @@
+"""One reflection of a database, and what each caller sees of it."""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from threading import RLock
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from transom.auth.principal import Principal
+from transom.catalog.tables import Catalog
+from transom.data.policy import CatalogPolicy, Site
+from transom.data.staleness import Staleness
+from transom.settings.data import DataSettings
+from transom.sql.plan import Access, Plan, QueryError
+
+if TYPE_CHECKING:
+    from transom.sql.guard import Guard
+
+K = TypeVar("K")
+T = TypeVar("T")
+MAX_VIEWERS = 1024
+MAX_GUARDS = 128
+MAX_DERIVED = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """A snapshot as one caller sees it."""
+
+    snapshot: "Snapshot"
+    guard: "Guard"
+    access: Access
+    withheld: dict[str, str]
+
+    def plan(self, text: str) -> Plan:
+        try:
+            return self.guard.plan(text)
+        except QueryError as error:
+            for name, reason in self.withheld.items():
+                if error.code == "unknown_table" and re.search(rf"(?i)\b{re.escape(name)}\b", error.summary):
+                    raise QueryError(
+                        "forbidden",
+                        f"You may not read `{name}`: {reason}.",
+                        hint="Ask the owner for a token that has this attribute.",
+                    ) from None
+            raise
+
+    def derived(self, build: Callable[["Viewer"], T]) -> T:
+        """Build something from the visible schema, once for all callers who see the same one."""
+        access = self.access
+        filtered = frozenset(key for key, _ in access.row_filters)
+        outline = (build, access.hidden, access.masked, access.unmasked, filtered)
+        return self.snapshot.derived(outline, lambda: build(self))
+
+
+class Snapshot:
+    def __init__(self, catalog: Catalog, fingerprint: str, settings: DataSettings, site: Site) -> None:
+        self.catalog = catalog
+        self.fingerprint = fingerprint
+        self.policy = CatalogPolicy(settings, catalog, site)
+        masks = [rule for rules in (settings.policy, *settings.roles.values()) for rule in rules.mask]
+        self.staleness = Staleness(catalog, masks)
+        #: The callers met so far, for a look-up that never blocks.
+        self.viewers: dict[Principal, Viewer] = {}
+        self._settings = settings
+        self._guards: dict[Access, Guard] = {}
+        self._derived: dict[Hashable, Any] = {}
+        self._lock = RLock()
+
+    def viewer(self, principal: Principal) -> Viewer:
+        return self.viewers.get(principal) or self._remember(
+            self.viewers, principal, lambda: self._new_viewer(principal), MAX_VIEWERS
+        )
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        result: T = self._remember(self._derived, key, build, MAX_DERIVED)
+        return result
+
+    def _new_viewer(self, principal: Principal) -> Viewer:
+        access, withheld = self.policy.grant(principal)
+        if len(self._guards) >= MAX_GUARDS and access not in self._guards:
+            # A viewer keeps its guard alive.
+            self.viewers.clear()
+        guard = self._remember(self._guards, access, lambda: self._new_guard(access), MAX_GUARDS)
+        return Viewer(self, guard, access, withheld)
+
+    def _new_guard(self, access: Access) -> "Guard":
+        from transom.sql.guard import Guard
+
+        settings = self._settings
+        return Guard(
+            self.catalog, access, max_length=settings.max_query_length, allow_comments=settings.allow_comments
+        )
+
+    def _remember(self, cache: dict[K, T], key: K, build: Callable[[], T], bound: int) -> T:
+        """Building happens outside the lock, so that one caller's wait is not everyone's."""
+        value = cache.get(key)
+        if value is None:
+            value = build()
+            with self._lock:
+                for oldest in list(cache)[: max(0, len(cache) - bound + 1)]:
+                    cache.pop(oldest, None)
+                value = cache.setdefault(key, value)
+        return value

@@ -1,0 +1,111 @@
+"""Which answers could hold something that the catalog has not heard of yet.
+
+A query that names known columns of plain tables gives the same data whatever was added since
+the last reflection, so it needs no check. Any other answer waits for `Engine.fingerprint`.
+The test reads tokens only, and errs on the side of checking.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from transom.catalog.tables import Catalog, Table
+from transom.data.engine import ResultColumn
+from transom.data.names import pattern
+from transom.sql.credentials import is_credential
+from transom.sql.keywords import RESERVED
+from transom.sql.lexer import END, Token, split, tokenize
+from transom.sql.plan import Plan
+
+MAX_SHAPES = 512
+MAX_SHAPE_LENGTH = 4_000
+_first = itemgetter(0)
+
+
+class _Verdict(NamedTuple):
+    always: bool
+    #: For a plain `SELECT *`: the names that the result's columns are expected to have.
+    expected: frozenset[str] | None = None
+
+
+class Staleness:
+    def __init__(self, catalog: Catalog, mask_rules: Sequence[str]) -> None:
+        self._catalog = catalog
+        self._masks = [pattern(rule.rpartition(".")[2]) for rule in mask_rules]
+        self._verdicts: dict[tuple[str, ...], _Verdict] = {}
+
+    def could_leak(self, plan: Plan, columns: Sequence[ResultColumn]) -> bool:
+        pieces = split(plan.sql, self._catalog.dialect)
+        shape = tuple(map(_first, pieces))
+        verdict = self._verdicts.get(shape)
+        if verdict is None:
+            tables = [self._catalog.tables[key] for key in plan.tables]
+            verdict = self._judge([*tokenize(pieces, self._catalog.dialect), END, END], tables)
+            if len(plan.sql) <= MAX_SHAPE_LENGTH:
+                if len(self._verdicts) >= MAX_SHAPES:
+                    self._verdicts.clear()
+                self._verdicts[shape] = verdict
+        always, expected = verdict
+        return always or (expected is not None and not expected.issuperset(map(_first, columns)))
+
+    def _judge(self, tokens: list[Token], tables: list[Table]) -> _Verdict:
+        postgres = self._catalog.dialect == "postgresql"
+        keys = [token.key for token in tokens]
+        columns = frozenset(column.name for table in tables for column in table.columns)
+        if (
+            any(table.kind != "table" for table in tables)
+            or "TABLE" in keys
+            or "NATURAL" in keys
+            or self._names_new_secret(tokens, tables)
+            or (postgres and _names_whole_row(tokens, tables))
+        ):
+            return _Verdict(True)
+        stars = [at for at in range(len(keys)) if _is_star(tokens, at)]
+        if not stars:
+            return _Verdict(False)
+        # Only a star in the outermost select list shows in the names of the result's columns.
+        outermost = keys.count("SELECT") == 1 and "(" not in keys[: stars[-1]]
+        return _Verdict(False, columns) if outermost else _Verdict(True)
+
+    def _names_new_secret(self, tokens: list[Token], tables: list[Table]) -> bool:
+        # A name that one table has already may be new in another.
+        names = {token.value for token in tokens if token.is_name}
+        for table in tables:
+            known = {column.name.lower() for column in table.columns}
+            for name in names:
+                if name.lower() not in known and (
+                    is_credential(table.key.name, name) or any(mask.fullmatch(name) for mask in self._masks)
+                ):
+                    return True
+        return False
+
+
+def _is_star(tokens: list[Token], at: int) -> bool:
+    """Not `COUNT(*)`, and not a product."""
+    if tokens[at].key != "*" or tokens[at - 1].key == "(":
+        return False
+    return tokens[at - 1].key == "." or tokens[at + 1].key in (",", ")", "FROM")
+
+
+def _aliases(tokens: list[Token], names: set[str]) -> set[str]:
+    found = set()
+    for at, token in enumerate(tokens):
+        if token.is_name and token.value.lower() in names:
+            alias = tokens[at + 2] if tokens[at + 1].key == "AS" else tokens[at + 1]
+            if alias.is_name and alias.key not in RESERVED["postgresql"]:
+                found.add(alias.value.lower())
+    return found
+
+
+def _names_whole_row(tokens: list[Token], tables: list[Table]) -> bool:
+    """Whether a table's name or alias may stand for its row, as in `to_json(c)`, or give its
+    columns other names, as in `customers c (a, b)`."""
+    names = {table.key.name.lower() for table in tables}
+    names |= _aliases(tokens, names)
+    uses = Counter(
+        (token.value.lower(), tokens[at + 1].key == "(")
+        for at, token in enumerate(tokens)
+        if token.is_name and tokens[at + 1].key != "."
+    )
+    return any(uses[name, False] > 1 or uses[name, True] for name in names)

@@ -1,0 +1,46 @@
+"""The tools that read databases, and their guide."""
+
+from weakref import WeakSet
+
+from transom.data.databases import Databases
+from transom.errors import ConfigurationError
+from transom.events.names import completion_event
+from transom.features.data import scripts, table_resource
+from transom.features.data.arguments import SCHEMA_READ, Tool
+from transom.features.data.export import ExportTool
+from transom.features.data.guide import Guide
+from transom.features.data.query import QueryTool
+from transom.features.data.saved import SavedQueryTool
+from transom.features.data.search import SearchTool
+from transom.features.data.start_time import StartTimeTool
+from transom.runtime.hub import Hub
+
+#: Only the first installation must not take a name that the owner's handlers already have.
+_installed: WeakSet[Databases] = WeakSet()
+
+
+def install(hub: Hub, databases: Databases) -> None:
+    """Register the tools for the databases as they now are. Call it again after adding one."""
+    if not databases:
+        return
+    again = databases in _installed
+    ddl = scripts.Scripts(databases, hub.artifacts)
+    tools: list[Tool] = [
+        QueryTool(databases),
+        SearchTool(databases),
+        ExportTool(databases, hub.artifacts),
+        StartTimeTool(databases, ddl, hub.started),
+        ddl,
+    ]
+    saved = databases.settings.queries
+    if taken := sorted(saved.keys() & {tool.schema()["name"] for tool in tools}):
+        raise ConfigurationError(f"queries.{taken[0]}: a built-in tool has this name.")
+    tools += [SavedQueryTool(name, query, databases) for name, query in saved.items()]
+    for tool in tools:
+        hub.add_tool(tool.schema(), tool.call, replace=again)
+    guide, table = Guide(databases), table_resource.TableResource(databases)
+    hub.add_resource(guide.schema(), guide.read, replace=again)
+    hub.add_resource(table.schema(), table.read, replace=again)
+    hub.on(completion_event(table_resource.URI, "table"), replace=again)(table.complete)
+    hub.artifacts.provide(scripts.PATH, SCHEMA_READ, ddl.build)
+    _installed.add(databases)

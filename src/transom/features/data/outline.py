@@ -1,0 +1,89 @@
+"""Tables and join paths in few words, for a client's context."""
+
+from collections.abc import Collection
+
+from transom.catalog.joins import JoinTree
+from transom.catalog.tables import Column, Table
+from transom.data.snapshot import Viewer
+from transom.data.words import words
+from transom.features.data.answer import abridged
+from transom.features.data.spelling import Spelling, one_line, remark
+
+MAX_COMMENT_BYTES = 400
+MAX_CHOICES = 30
+
+
+class Outline(Spelling):
+    def __init__(self, viewer: Viewer) -> None:
+        super().__init__(viewer)
+        self._guard = viewer.guard
+        self._filtered = {key for key, _ in viewer.access.row_filters}
+
+    def heading(self, table: Table) -> str:
+        return f"{table.kind.upper()} {self.table(table.key)}"
+
+    def summary(self, table: Table) -> str:
+        comment = f": {abridged(one_line(table.comment), 80)}" if table.comment else ""
+        kind = "" if table.kind == "table" else f"{table.kind}, "
+        return f"{self.table(table.key)} ({kind}{len(table.columns)} columns){comment}"
+
+    def definition(self, table: Table, wanted: Collection[str] = (), width: int | None = None) -> str:
+        """Past `width` columns, keys and the columns that have a wanted word are kept first."""
+        keys = {*table.primary_key, *(name for foreign in table.foreign_keys for name in foreign.columns)}
+
+        def rank(column: Column) -> int:
+            said = words(" ".join((column.name, column.comment or "", *column.choices)))
+            return 0 if any(word in wanted for word in said) else 1 if column.name in keys else 2
+
+        shown = list(table.columns)
+        if width is not None and len(shown) > width:
+            kept = {column.name for column in sorted(shown, key=rank)[:width]}
+            shown = [column for column in shown if column.name in kept]
+        parts = [self._column(table, column, wanted) for column in shown]
+        if len(table.primary_key) > 1:
+            parts.append(f"PRIMARY KEY ({self.names(table.primary_key)})")
+        parts += [
+            f"FOREIGN KEY ({self.names(foreign.columns)}) REFERENCES "
+            f"{self.table(foreign.target)}({self.names(foreign.target_columns)})"
+            for foreign in table.foreign_keys
+            if len(foreign.columns) > 1
+        ]
+        if left_out := len(table.columns) - len(shown):
+            parts.append(remark(f"{left_out} more columns"))
+        notes = [table.comment, "only your rows" if table.key in self._filtered else None]
+        return f"{self.heading(table)} ({', '.join(parts)}){_noted(notes)}"
+
+    def join(self, tree: JoinTree) -> str:
+        text = f"FROM {self.table(tree.root)}"
+        for table, columns, other, other_columns in tree.joins:
+            condition = " AND ".join(
+                f"{self.table(table)}.{self.name(own)} = {self.table(other)}.{self.name(theirs)}"
+                for own, theirs in zip(columns, other_columns, strict=False)
+            )
+            text += f" JOIN {self.table(table)} ON {condition}"
+        return text
+
+    def _column(self, table: Table, column: Column, wanted: Collection[str]) -> str:
+        text = f"{self.name(column.name)} {column.type}".rstrip()
+        if table.primary_key == (column.name,):
+            text += " PRIMARY KEY"
+        for foreign in table.foreign_keys:
+            if foreign.columns == (column.name,):
+                text += f" REFERENCES {self.table(foreign.target)}({self.names(foreign.target_columns)})"
+        if column.name in self._guard.masked(table.key):
+            return text + _noted(["masked"])
+        return text + _noted([column.comment, self._choices(column, wanted)])
+
+    def _choices(self, column: Column, wanted: Collection[str]) -> str | None:
+        choices = [self.text(choice) for choice in column.choices]
+        if all(choice in column.type for choice in choices):
+            return None
+        if len(choices) > MAX_CHOICES:
+            choices.sort(key=lambda choice: not any(word in wanted for word in words(choice)))
+            choices[MAX_CHOICES:] = [f"and {len(choices) - MAX_CHOICES} more"]
+        return f"one of {', '.join(choices)}"
+
+
+def _noted(notes: list[str | None]) -> str:
+    said = [abridged(note, MAX_COMMENT_BYTES) for note in notes if note]
+    return " " + remark("; ".join(said)) if said else ""

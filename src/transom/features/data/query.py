@@ -1,0 +1,119 @@
+"""The tool that runs one SELECT."""
+
+from typing import Any
+
+from transom.data.database import Database, Query
+from transom.data.databases import Databases
+from transom.data.engine import Window
+from transom.errors import ToolError
+from transom.features.data.answer import abridged, answer
+from transom.features.data.arguments import (
+    DATA_READ,
+    LIMIT,
+    SKIP,
+    Schema,
+    database_argument,
+    paging,
+    read_tool,
+)
+from transom.runtime.context import Context
+from transom.runtime.invocation import portable
+from transom.runtime.results import structured
+from transom.runtime.validation import InvalidArguments
+from transom.sql.plan import QueryError
+
+NAME = "admin_graphql_data_fetching"
+PRODUCTS = {"sqlite": "SQLite", "postgresql": "PostgreSQL", "mysql": "MySQL/MariaDB"}
+QUERY_ARGUMENTS: dict[str, Schema] = {
+    "queryString": {"type": "string"},
+    "queryType": {"type": "string", "default": "SQL", "description": "SQL or JPQL"},
+}
+_TEXT = {"type": "string"}
+_CELL = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
+OUTPUT: Schema = {
+    "type": "object",
+    "properties": {
+        "success": {"type": "boolean"},
+        "rowCount": {"type": "integer"},
+        "columns": {
+            "type": "array",
+            "items": {"type": "object", "properties": {"name": _TEXT, "type": _TEXT}},
+        },
+        "rows": {"type": "array", "items": {"type": "array", "items": _CELL}},
+        "truncated": {"type": "boolean"},
+        "nextSkip": {"type": "integer"},
+        "warnings": {"type": "array", "items": _TEXT},
+        "error": {"type": "object", "properties": {"code": _TEXT, "summary": _TEXT, "hint": _TEXT}},
+    },
+    "required": ["success"],
+}
+HINTS = {
+    "invalid_arguments": "Correct that argument and call again.",
+    "timeout": "Filter on an indexed column, aggregate, or shorten the range.",
+    "forbidden": "Ask the server's owner for access.",
+}
+
+
+def query_of(arguments: dict[str, Any]) -> Query:
+    return Query(arguments["queryString"], arguments.get("queryType", "SQL").upper())
+
+
+def failure(error: ToolError, budget: int) -> Any:
+    code: str
+    if isinstance(error, QueryError):
+        code = error.code
+    else:
+        code = "invalid_arguments" if isinstance(error, InvalidArguments) else "database"
+    hint = error.hint or HINTS.get(code, "Check the query against search_schema.")
+    details = {
+        "code": code,
+        "summary": abridged(error.summary, budget // 3),
+        "hint": abridged(hint, budget // 2),
+    }
+    return structured({"success": False, "error": details}, is_error=True)
+
+
+async def fetch(database: Database, query: Query, skip: int, limit: int, budget: int, ctx: Context) -> Any:
+    window = Window(skip, limit, budget)
+    prepared, page = await database.read(query, window, ctx.principal, ctx.scheduler, ctx.cancellation)
+    heading = {
+        "success": True,
+        "queryType": query.language,
+        "queryString": query.text,
+        "skip": skip,
+        "limit": limit,
+    }
+    if query.language != "SQL":
+        heading["sql"] = prepared.sql
+    result = answer(heading, page, prepared.plan, budget)
+    ctx.note(rows=result["rowCount"])
+    return structured(result)
+
+
+class QueryTool:
+    def __init__(self, databases: Databases) -> None:
+        self._databases = databases
+        self._budget = databases.settings.max_result_bytes
+
+    def schema(self) -> Schema:
+        databases = self._databases
+        if len(databases) == 1:
+            where = PRODUCTS[databases.get().dialect]
+        else:
+            where = " or ".join(f"{each.name} ({PRODUCTS[each.dialect]})" for each in databases)
+        tool = read_tool(
+            NAME,
+            "Query data",
+            f"Run one read-only SELECT on {where}. Read guide://admin-data-fetching first. "
+            "On an error, follow its hint. If truncated, continue from nextSkip.",
+            scopes=[DATA_READ],
+            properties={**QUERY_ARGUMENTS, "skip": SKIP, "limit": LIMIT, **database_argument(databases)},
+            required=["queryString"],
+        )
+        return {**tool, "outputSchema": OUTPUT, "failure": lambda error: failure(error, self._budget)}
+
+    @portable
+    async def call(self, arguments: dict[str, Any], ctx: Context) -> Any:
+        database = self._databases.get(arguments.get("database"))
+        skip, limit = paging(arguments)
+        return await fetch(database, query_of(arguments), skip, limit, self._budget, ctx)
