@@ -1,8 +1,11 @@
 import json
+import re
 
 import pytest
 
 from tests.support.processes import QUERY_TOOL, program, run
+
+ABOUT_ITSELF = re.compile(r"\[mcp-inspector\] (Secrets are not written|How the secret store)")
 
 
 @pytest.fixture
@@ -22,7 +25,8 @@ def inspect(subject, tmp_path):
             env={"MCP_INSPECTOR_SECRET_STORE": "memory", "HOME": tmp_path},
         )
         # --strict fails only on errors, and reports its warnings on stderr.
-        assert (result.returncode, result.stderr) == (0, "")
+        remarks = [line for line in result.stderr.splitlines() if not ABOUT_ITSELF.match(line)]
+        assert (result.returncode, remarks) == (0, [])
         return json.loads(result.stdout)
 
     return call

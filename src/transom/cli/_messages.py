@@ -8,7 +8,9 @@ import click
 from transom.errors import ToolError, TransomError
 
 # A message can quote what was typed, or an app's own exception, and either can hold a database URL.
-PASSWORDS = re.compile(r"(://[^:/\s]*:)\S*(?=@)|((?:password|passwd|pwd)=)[^&\s]+", re.IGNORECASE)
+PASSWORDS = re.compile(
+    r"(://[^:/\s]*:)(?!password@host)\S*(?=@)|((?:password|passwd|pwd)=)[^&\s]+", re.IGNORECASE
+)
 
 
 def say(label: str, message: str) -> None:
