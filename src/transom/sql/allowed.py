@@ -23,7 +23,7 @@ GRAMMAR_WORDS: dict[Dialect, frozenset[str]] = {
 }
 #: Functions with keywords among their arguments, which the parser must know by name.
 OWN_SYNTAX = words("""
-    CAST CHAR CONVERT EXTRACT GROUP_CONCAT JSON_TABLE JSON_VALUE MOD OVERLAY POSITION SUBSTR SUBSTRING TRIM
+    CAST CHAR CONVERT EXTRACT GROUP_CONCAT JSON_VALUE MOD OVERLAY POSITION SUBSTR SUBSTRING TRIM
 """)
 
 _EVERYWHERE = words("""

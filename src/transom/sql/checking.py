@@ -39,10 +39,14 @@ def check(pieces: list[Piece], policy: Policy) -> Verdict:
         )
     _refuse_masked_indexes(analysis)
     splices = Splices(analysis)
+    # MariaDB does not let a nested WITH see an outer CTE, and reads a table of that name instead.
+    is_nested = (
+        policy.lookup.dialect == "mysql" and len({id(c.node.parent) for c in analysis.resolver.ctes}) > 1
+    )
     for cte in analysis.resolver.ctes:
         name = analysis.tokens[cte.position]
         table = policy.lookup.find([name])
-        if policy.lookup.is_system_name(name.value) or (table and policy.is_restricted(table)):
+        if is_nested or policy.lookup.is_system_name(name.value) or (table and policy.is_restricted(table)):
             splices.rename_cte(cte.position)
     template = splices.template()
     return Verdict(
@@ -63,7 +67,9 @@ def _refuse_masked_indexes(analysis: Analysis) -> None:
             for index in source.exposure.table.indexes:
                 covers = any(name in column for name in source.exposure.masked for column in index.columns)
                 if covers and any(index.name.lower().startswith(name) for name in hinted if name):
-                    raise refusal(f"The index {index.name} sorts by a masked column.", "Remove the index hint.")
+                    raise refusal(
+                        f"The index {index.name} sorts by a masked column.", "Remove the index hint."
+                    )
 
 
 def _is_ordered(node: exp.Expr) -> bool:

@@ -1,5 +1,9 @@
 """Ties each column reference to the source that it reads."""
 
+import re
+from dataclasses import replace
+from functools import cached_property
+
 from sqlglot import exp
 
 from transom.sql.keywords import words
@@ -8,7 +12,7 @@ from transom.sql.lookup import Lookup
 from transom.sql.plan import QueryError
 from transom.sql.quoting import fold
 from transom.sql.scopes import NO_SECRETS, Field, Scope, Source
-from transom.sql.screening import refusal
+from transom.sql.screening import LOOK_UP, refusal
 from transom.sql.structure import Structure, not_understood, syntax_error
 
 #: Bare words that sqlglot takes for columns among a function's arguments.
@@ -20,7 +24,9 @@ _NOT_COLUMNS = words("""
 
 
 class Columns:
-    def __init__(self, pieces: list[Piece], tokens: list[Token], structure: Structure, lookup: Lookup) -> None:
+    def __init__(
+        self, pieces: list[Piece], tokens: list[Token], structure: Structure, lookup: Lookup
+    ) -> None:
         self.pieces = pieces
         self.tokens = tokens
         self.structure = structure
@@ -34,6 +40,16 @@ class Columns:
         self.seen: set[int] = set()
         #: The literals whose values the verdict depends on.
         self.pinned: set[int] = set()
+
+    @cached_property
+    def qualified(self) -> dict[str, set[str]]:
+        """What follows each `name.` anywhere in the text. Checks that use it need not trust our scopes."""
+        found: dict[str, set[str]] = {}
+        for owner, dot, member in zip(self.tokens, self.tokens[1:], self.tokens[2:], strict=False):
+            if dot.key == "." and owner.is_name:
+                name = member.key or fold(member.value, self.dialect, quoted=member.kind == "name")
+                found.setdefault(self.lookup.written(owner), set()).add(name)
+        return found
 
     def ordinal(self, number: exp.Literal) -> int:
         """The position that a number in ORDER BY or GROUP BY means, or 0."""
@@ -50,23 +66,28 @@ class Columns:
         if position < 0:
             raise not_understood()
         self.seen.add(position)
-        return self.tokens[position]
+        token = self.tokens[position]
+        if token.kind != "string":
+            return token
+        self.pinned.add(token.slot)  # SQLite and MySQL take a string as an alias
+        text = self.pieces[token.slot][1]
+        return replace(token, kind="name", text=text, value=text[1:-1].replace(text[0] * 2, text[0]))
 
     def name(self, identifier: exp.Expr) -> str:
-        """The folded name of a column; empty for an alias that is written as a string."""
+        """The folded name of a column."""
         token = self.token(identifier)
         return fold(token.value, self.dialect, quoted=token.kind == "name")
 
     def sources(self, column: exp.Column, scope: Scope) -> list[Source]:
         """The sources that a reference's qualifier can mean, innermost first."""
         qualifier = column.args["table"]
-        if self.token(qualifier).kind == "string":
-            raise refusal("A string cannot name a table.", "Write the name without those quotes.")
         alias = self.lookup.written(self.token(qualifier))
         found = [source for level in scope.outwards() for source in level.sources if source.alias == alias]
         if schema := column.args.get("db"):
             wanted = self.lookup.written(self.token(schema))
-            found = [s for s in found if s.exposure and self.lookup.stored(s.exposure.table.key.schema) == wanted]
+            found = [
+                s for s in found if s.exposure and self.lookup.stored(s.exposure.table.key.schema) == wanted
+            ]
         if found:
             found[0].name_tokens.append(self.structure.position(qualifier))
             found[0].schema_tokens += [
@@ -76,8 +97,6 @@ class Columns:
 
     def resolve(self, column: exp.Column, scope: Scope) -> Field:
         token, name = self.token(column.this), self.name(column.this)
-        if not token.is_name:
-            raise refusal("A string cannot name a column.", "Write the name without those quotes.")
         if column.args.get("table"):
             found = self._qualified(column, name, scope)
         else:
@@ -90,6 +109,27 @@ class Columns:
         if token.key not in _NOT_COLUMNS:
             self.unresolved.append(token)
         return Field(name)
+
+    def note_grouping(self, clause: exp.Group, scope: Scope) -> None:
+        """Find where GROUP BY holds the primary key of a table that may be replaced by a subquery."""
+        restricted = [
+            s for s in scope.sources if s.exposure and (s.exposure.masked or s.exposure.is_filtered)
+        ]
+        if not restricted or clause.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+            return
+        items = clause.parent.expressions if clause.parent else []
+        for key in map(_unwrapped, clause.expressions):
+            column = key
+            if isinstance(key, exp.Literal) and key.is_number and 0 < self.ordinal(key) <= len(items):
+                leading = items[: self.ordinal(key)]
+                column = key if any(item.is_star for item in leading) else leading[-1].unalias()
+            if isinstance(column, exp.Column) and not column.is_star:
+                name = self.name(column.this)
+                for source in self.sources(column, scope)[:1] if column.table else restricted:
+                    if source in restricted and source.exposure and name in source.exposure.table.primary_key:
+                        source.grouped_by[name] = self.structure.position(
+                            column.parts[0] if column is key else key
+                        )
 
     def _qualified(self, column: exp.Column, name: str, scope: Scope) -> list[Field]:
         sources = self.sources(column, scope)
@@ -108,16 +148,19 @@ class Columns:
                 f"{written} is not a known column, and could call a function.",
                 "Name the function's columns in its alias, as in AS t(a, b).",
             )
+        if any(routine.name == name for routine in self.lookup.catalog.functions):
+            raise refusal(f"{written} is no column: it would call the function {name}().", LOOK_UP)
         raise unknown_column(written)
 
     def _bare(self, token: Token, name: str, scope: Scope) -> list[Field]:
         found: list[Field] = []
         is_open = False
+        is_label = re.search(r"[(+*/|]", name)  # a subquery's column without an alias, such as "count(*)"
         for level in scope.outwards():
             found += [output for output in level.outputs if output.name == name]
             if own := [known for source in level.sources for known in source.matches(name)]:
                 return own + [output for output in found if output.secrets and output not in own]
-            is_open = is_open or any(source.is_open for source in level.sources)
+            is_open = is_open or any(s.is_open or (is_label and "" in s.by_name) for s in level.sources)
         if self.dialect == "postgresql":
             for source in (s for level in scope.outwards() for s in level.sources if s.alias == name):
                 source.starred = True
@@ -126,6 +169,10 @@ class Columns:
             # SQLite would take it for a string, and answer wrongly without a word.
             raise unknown_column(token.text)
         return found
+
+
+def _unwrapped(node: exp.Expr) -> exp.Expr:
+    return node.this if isinstance(node, exp.Paren) else node
 
 
 def unknown_column(written: str) -> QueryError:

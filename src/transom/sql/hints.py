@@ -26,8 +26,12 @@ _TABLE = re.compile(
     r"^Table (.+) does not exist|^(.+) is not allowed: it is outside|no such table: (.+)"
     r"|relation (\".+\") does not exist|Table '(.+)' doesn't exist"
 )
-_FUNCTION = re.compile(r"no such function: (\w+)|function (\w+)\(.* does not exist|FUNCTION \S*?(\w+) does not exist")
-_AMBIGUOUS = re.compile(r"ambiguous column name: (.+)|reference \"(.+)\" is ambiguous|Column '(.+)' in .* is ambiguous")
+_FUNCTION = re.compile(
+    r"no such function: (\w+)|function (\w+)\(.* does not exist|FUNCTION \S*?(\w+) does not exist"
+)
+_AMBIGUOUS = re.compile(
+    r"ambiguous column name: (.+)|reference \"(.+)\" is ambiguous|Column '(.+)' in .* is ambiguous"
+)
 
 
 class _Named(NamedTuple):
@@ -61,8 +65,14 @@ class _Advisor:
             parts = _parts(name)
             if "entry for table" in summary:
                 parts.append("")
-            foreign = syntax_hint(self.tokens, self.dialect) if parts[-1].upper() in ("TOP", "ROWNUM", "INTERVAL") else None
-            return foreign or self._column(parts, is_quoted=name.startswith('"') and self._is_quoted(parts[-1]))
+            foreign = (
+                syntax_hint(self.tokens, self.dialect)
+                if parts[-1].upper() in ("TOP", "ROWNUM", "INTERVAL")
+                else None
+            )
+            return foreign or self._column(
+                parts, is_quoted=name.startswith('"') and self._is_quoted(parts[-1])
+            )
         if name := _captured(_AMBIGUOUS, summary):
             owners = [f"{alias}.{name}" for alias, table in self._named() if _has(table, name)]
             return f"Write {' or '.join(owners)}." if owners else None
@@ -76,7 +86,11 @@ class _Advisor:
 
     def _table(self, parts: list[str]) -> str:
         name = parts[-1]
-        same = [key for key in self.visible if key.name == name or (self.dialect == "postgresql" and key.name == name.lower())]
+        same = [
+            key
+            for key in self.visible
+            if key.name == name or (self.dialect == "postgresql" and key.name == name.lower())
+        ]
         if same:
             places = " or ".join(self._written(key) for key in same[:3])
             return f"It is in the schema {same[0].schema}: write {places}."
@@ -106,7 +120,11 @@ class _Advisor:
             for column in table.columns:
                 written = plain_name(column.name, self.dialect)
                 options.setdefault(column.name, f"{alias}.{written}" if len(named) > 1 else written)
-        labels = [after.value for before, after in zip(self.tokens, self.tokens[1:], strict=False) if before.key == "AS"]
+        labels = [
+            after.value
+            for before, after in zip(self.tokens, self.tokens[1:], strict=False)
+            if before.key == "AS"
+        ]
         if name in labels and not parts[1:]:
             advice.append(f"The alias {name} cannot be used there: repeat its expression, or use a subquery.")
         elsewhere = [f"{alias}.{name}" for alias, table in named if _has(table, name)] if parts[1:] else []
@@ -116,7 +134,8 @@ class _Advisor:
             column.name
             for _, table in shown
             for column in table.columns
-            if nearest(name, [f"{table.key.name}_{column.name}"]) and name.lower().endswith(column.name.lower())
+            if nearest(name, [f"{table.key.name}_{column.name}"])
+            and name.lower().endswith(column.name.lower())
         ]
         if suggestions := list(dict.fromkeys([*elsewhere, *(options.get(found, found) for found in near)])):
             advice.append(_did_you_mean(suggestions[:3]))
@@ -127,14 +146,18 @@ class _Advisor:
             if 0 < len(owners) <= 3:
                 advice.append(f"{name} is a column of {', '.join(owners)}.")
         for table in list({table.key: table for _, table in shown}.values())[:4]:
-            names = [plain_name(column.name, self.dialect) for column in table.columns if not column.invisible]
+            names = [
+                plain_name(column.name, self.dialect) for column in table.columns if not column.invisible
+            ]
             more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
             advice.append(f"{self._written(table.key)} has: {', '.join(names[:_MOST_LISTED])}{more}.")
         return " ".join(advice) or LOOK_UP
 
     def _reserved_name(self) -> str | None:
         """A table or column whose name is a keyword, written bare."""
-        names = {name for _, table in self._named() for name in (table.key.name, *(c.name for c in table.columns))}
+        names = {
+            name for _, table in self._named() for name in (table.key.name, *(c.name for c in table.columns))
+        }
         reserved = {name.upper(): name for name in names if name.upper() in RESERVED[self.dialect]}
         for before, token, after in zip(self.tokens, self.tokens[1:], [*self.tokens[2:], None], strict=False):
             is_operand = before.key in ("SELECT", ",", "FROM", "JOIN", "WHERE", "BY", "AND", "(")
@@ -156,7 +179,9 @@ class _Advisor:
 
     def _written(self, key: TableKey) -> str:
         name = plain_name(key.name, self.dialect)
-        bare = self.lookup.find([Token("name", name, "", key.name, "", 0)], lambda other: other not in self.visible)
+        bare = self.lookup.find(
+            [Token("name", name, "", key.name, "", 0)], lambda other: other not in self.visible
+        )
         return name if bare and bare.key == key else f"{plain_name(key.schema, self.dialect)}.{name}"
 
 

@@ -37,7 +37,9 @@ class Lookup:
     def written(self, token: Token) -> str:
         return self.stored(token.value, quoted=token.kind == "name")
 
-    def find(self, parts: Sequence[Token], is_hidden: Callable[[TableKey], bool] | None = None) -> Table | None:
+    def find(
+        self, parts: Sequence[Token], is_hidden: Callable[[TableKey], bool] | None = None
+    ) -> Table | None:
         names = [self.written(part) for part in parts]
         if len(names) > (3 if self.dialect == "postgresql" else 2):
             return None

@@ -23,7 +23,9 @@ class Masks:
         if self._catalog.dialect == "postgresql":  # a parent shows its children's rows
             for child in self.descendants(table.key):
                 secret = {column.name for column in child.columns if self.is_named(child.key, column)}
-                names |= {c.name for c in table.columns if c.name in secret and not self.is_released(table.key, c)}
+                names |= {
+                    c.name for c in table.columns if c.name in secret and not self.is_released(table.key, c)
+                }
         elif self._catalog.dialect == "sqlite" and names:
             # A virtual table's hidden columns search and rank all the others.
             names |= {column.name for column in table.columns if column.invisible}
@@ -48,7 +50,9 @@ class Masks:
     def descendants(self, key: TableKey) -> list[Table]:
         return self._reach(key, self._children, upwards=False)
 
-    def _reach(self, key: TableKey, children: dict[TableKey, list[TableKey]], *, upwards: bool) -> list[Table]:
+    def _reach(
+        self, key: TableKey, children: dict[TableKey, list[TableKey]], *, upwards: bool
+    ) -> list[Table]:
         tables, found, pending = self._catalog.tables, {}, [key]
         while pending:
             current = pending.pop()

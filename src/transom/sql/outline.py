@@ -16,6 +16,7 @@ _SELECT_OPTIONS = words("""
     ALL DISTINCT DISTINCTROW HIGH_PRIORITY STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT
     SQL_CACHE SQL_NO_CACHE SQL_CALC_FOUND_ROWS
 """)
+_MOST_RELATIONS = 500
 SQLITE_ROW_FUNCTIONS = words("JSON_EACH JSON_TREE JSONB_EACH JSONB_TREE")
 
 
@@ -44,6 +45,12 @@ class Outline:
     calls: list[int] = field(default_factory=list)
     #: Where a type's name starts, in a cast or a list of column definitions.
     types: list[int] = field(default_factory=list)
+    #: The whole type in each `CAST(x AS type)`.
+    cast_types: list[range] = field(default_factory=list)
+    #: Aliases that are followed by a list of columns, and so look like calls.
+    aliases: list[int] = field(default_factory=list)
+    #: MySQL's words between SELECT and its list.
+    options: list[int] = field(default_factory=list)
     cte_names: list[int] = field(default_factory=list)
     select_items: list[range] = field(default_factory=list)
     #: Each opening parenthesis and its partner.
@@ -54,7 +61,10 @@ class Outline:
 class _Level:
     """The state of the walk inside one pair of brackets."""
 
-    opener: str = ""
+    #: The bracket that opened it.
+    opening: int = -1
+    #: Where the alias of the current subquery or function in FROM would stand.
+    alias_at: int = -1
     in_from: bool = False
     wants_relation: bool = False
     in_with: bool = False
@@ -96,19 +106,26 @@ class _Walk:
             self._symbol(index, level)
         elif not token.is_name:
             pass
-        elif before == "::" or (before == "AS" and level.opener == "CAST"):
+        elif before == "AS" and tokens[level.opening - 1].key == "CAST":
+            self.found.cast_types.append(range(index, self.found.closing.get(level.opening, index)))
+            self.found.types.append(index)
+            return self._dotted(index)
+        elif before == "::" or (before == "RETURNING" and self.dialect == "postgresql"):
             self.found.types.append(index)
             return self._dotted(index)
         elif before == "AS" and key != "NOT" and not (key == "MATERIALIZED" and after == "("):
             token.key = ""  # PostgreSQL takes any keyword as a label
             if after == "(":
-                self._column_definitions(index + 1)
+                self._alias_with_columns(index)
         elif level.in_with and before in ("WITH", "RECURSIVE", ",") and after in ("AS", "("):
             self.found.cte_names.append(index)
         elif key == "SELECT":
             level.in_from = level.in_with = False
-            while tokens[index + 1].key in _SELECT_OPTIONS:
+            while tokens[index + 1].key in (
+                _SELECT_OPTIONS if self.dialect == "mysql" else ("ALL", "DISTINCT")
+            ):
                 index += 1
+                self.found.options.append(index)
             level.item = index + 1
         elif key == "WITH" and before in ("", "(") and (before or index == 0):
             level.in_with = True
@@ -122,10 +139,10 @@ class _Walk:
             level.wants_relation = True
         elif key in _ENDS_CLAUSE or (key in ("GROUP", "ORDER") and after == "BY") or self._is_window(index):
             self._end_item(level, index)
-            level.in_from = False
+            level.in_from = level.in_with = False
         elif after == "(":
-            if level.in_from and before == ")" and self._is_alias(token):
-                self._column_definitions(index + 1)
+            if index == level.alias_at and self._is_alias(token):
+                self._alias_with_columns(index)
             else:
                 self.found.calls.append(index)
         return index + 1
@@ -133,7 +150,7 @@ class _Walk:
     def _symbol(self, index: int, level: _Level) -> None:
         key, before = self.tokens[index].key, self.tokens[index - 1].key
         if key == "(" or key == "[":
-            self.levels.append(_Level(before))
+            self.levels.append(_Level(index))
             if before == "AS" and level.in_from:
                 self._column_definitions(index)
         elif (key == ")" or key == "]") and len(self.levels) > 1:
@@ -151,14 +168,18 @@ class _Walk:
             return index + 1
         level.wants_relation = False
         if key == "(":
-            self.levels.append(_Level(in_from=True, wants_relation=True))
+            self._expect_alias(level, index)
+            self.levels.append(_Level(index, in_from=True, wants_relation=True))
             return index + 1
         if key in ("SELECT", "WITH", "TABLE") or (key == "VALUES" and after in ("(", "ROW")):
             level.in_from = False
             return index
         if token.kind == "string":
             raise refusal("A string cannot name a table.", "Write the table's name without those quotes.")
-        if not token.is_name or (key, after) == ("ROWS", "FROM") or (key == "DUAL" and self.dialect == "mysql"):
+        if (key, after) == ("ROWS", "FROM"):
+            self._expect_alias(level, index + 2)
+            return index + 2
+        if not token.is_name or (key == "DUAL" and self.dialect == "mysql"):
             return index
         if key in RESERVED[self.dialect] and key != "ONLY" and after != "(":
             token.key = ""
@@ -167,8 +188,18 @@ class _Walk:
                 return index
         is_call = self.tokens[self._dotted(index)].key == "("
         if is_call and (self.dialect != "sqlite" or key in SQLITE_ROW_FUNCTIONS):
+            self._expect_alias(level, self._dotted(index))
             return index
         return self._relation(index)
+
+    def _expect_alias(self, level: _Level, opening: int) -> None:
+        level.alias_at = self.found.closing.get(opening, self.count - 1) + 1
+        if (self.tokens[level.alias_at].key, self.tokens[level.alias_at + 1].key) == ("WITH", "ORDINALITY"):
+            level.alias_at += 2
+
+    def _alias_with_columns(self, index: int) -> None:
+        self.found.aliases.append(index)
+        self._column_definitions(index + 1)
 
     def _relation(self, start: int, *, whole: bool = False) -> int:
         tokens = self.tokens
@@ -191,8 +222,14 @@ class _Walk:
             end = self._past_list(index)
             column_names, index = list(range(index + 1, end - 1, 2)), end
         end = self._past_hints(index)
+        if len(self.found.relations) == _MOST_RELATIONS:
+            raise refusal(
+                f"The query reads more than {_MOST_RELATIONS} tables.", "Split it into several queries."
+            )
         self.found.relations.append(
-            Relation(range(start, end), name, range(alias, index), known_as, column_names, whole, has_arguments)
+            Relation(
+                range(start, end), name, range(alias, index), known_as, column_names, whole, has_arguments
+            )
         )
         return end
 
@@ -220,7 +257,11 @@ class _Walk:
         """Skip a parenthesised list of single names or literals, which the parser will not see."""
         end = self.found.closing.get(opening)
         inner = self.tokens[opening + 1 : end]
-        if end is None or any(t.kind == "symbol" for t in inner[::2]) or any(t.key != "," for t in inner[1::2]):
+        if (
+            end is None
+            or any(t.kind == "symbol" for t in inner[::2])
+            or any(t.key != "," for t in inner[1::2])
+        ):
             raise refusal(
                 "Only names and literals can stand in the parentheses after a table.",
                 "Move the expression to the WHERE clause.",
@@ -229,7 +270,7 @@ class _Walk:
 
     def _column_definitions(self, opening: int) -> None:
         tokens, index = self.tokens, opening
-        while index < self.found.closing.get(opening, 0):
+        while self.dialect == "postgresql" and index < self.found.closing.get(opening, 0):
             if (index == opening or tokens[index].key == ",") and tokens[index + 2].is_name:
                 self.found.types.append(index + 2)
             index = (index if index == opening else self.found.closing.get(index, index)) + 1

@@ -73,12 +73,15 @@ class Overloads:
 
     def _check_functions(self, resolver: Resolver) -> None:
         tokens = resolver.tokens
+        calls: dict[str, exp.Anonymous] = {}
         for index in resolver.found.calls:
             name = tokens[index].value.lower()
             if name not in self._functions or tokens[index - 1].key == ".":
                 continue
-            calls = resolver.columns.structure.root.find_all(exp.Anonymous)
-            call = next((call for call in calls if call.name == f"f{index}"), None)
+            calls = calls or {
+                call.name: call for call in resolver.columns.structure.root.find_all(exp.Anonymous)
+            }
+            call = calls.get(f"f{index}")
             given = None
             if call is not None and not call.find(exp.Kwarg) and not isinstance(call.parent, exp.WithinGroup):
                 given = [self._family_of(argument, resolver) for argument in call.expressions]
@@ -114,7 +117,9 @@ class Overloads:
             for known in source.fields
             if source.starred or known.name in source.named
         }
-        present |= {token.value.lower() for token in resolver.tokens} | {s.exposure.table.key.name for s in resolver.tables if s.exposure}
+        present |= {token.value.lower() for token in resolver.tokens} | {
+            s.exposure.table.key.name for s in resolver.tables if s.exposure
+        }
         if wanted & self._own_families and not wanted & self._own_families & present:
             return False
         node_type = _NODES.get(operator.name)
@@ -123,7 +128,9 @@ class Overloads:
         if any(token.key == "OPERATOR" for token in resolver.tokens):
             return True
         return any(
-            self._accepts(operator, [self._family_of(side, resolver) for side in (node.this, node.expression)], node)
+            self._accepts(
+                operator, [self._family_of(side, resolver) for side in (node.this, node.expression)], node
+            )
             for node in root.find_all(node_type)
         )
 
@@ -148,6 +155,13 @@ class Overloads:
             return self._family(node.to.sql("postgres"))
         if node.is_number:
             return "number"
+        if isinstance(node, exp.DPipe) and "||" not in self._operators:
+            sides = {"text" if side.is_string else self._family_of(side, resolver) for side in node.flatten()}
+            return (
+                "text"
+                if sides == {"text"} and not all(side.is_string for side in node.flatten())
+                else _UNKNOWN
+            )
         name = resolver.called(node)
         if isinstance(node, exp.Trim) or name in ("concat", "concat_ws", "to_char", "format"):
             return "text"

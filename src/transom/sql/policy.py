@@ -117,12 +117,16 @@ class Policy:
         for column in table.columns:
             secrets = frozenset([f"{table.key.name}.{column.name}"]) if column.name in masked else NO_SECRETS
             is_key = table.primary_key == (column.name,) and not secrets
-            fields[column.invisible].append(Field(fold(column.name, self._dialect), secrets, column.type, is_key))
+            fields[column.invisible].append(
+                Field(fold(column.name, self._dialect), secrets, column.type, is_key)
+            )
         if table.kind != "view":
             taken = {known.name for known in fields[False] + fields[True]}
             # A row number is another name for an integer primary key.
             secrets = frozenset(f"{table.key.name}.{name}" for name in masked.intersection(table.primary_key))
-            fields[True] += [Field(name, secrets) for name in _ROW_NUMBERS[self._dialect] if name not in taken]
+            fields[True] += [
+                Field(name, secrets) for name in _ROW_NUMBERS[self._dialect] if name not in taken
+            ]
             if self._dialect == "postgresql":
                 fields[True] += map(Field, _POSTGRESQL_SYSTEM_COLUMNS)
         return Exposure(table, tuple(fields[False]), tuple(fields[True]), masked)
@@ -155,12 +159,20 @@ class Policy:
             filtered = any(s.exposure and s.exposure.is_filtered for s in analysis.resolver.tables)
             body = Splices(analysis, embedded=True).template().fill(pieces) if filtered else None
         except QueryError as error:
-            raise refusal(f"The view {name} is not allowed. In its definition: {error.summary}", _READ_TABLES) from None
+            raise refusal(
+                f"The view {name} is not allowed. In its definition: {error.summary}", _READ_TABLES
+            ) from None
         if analysis.resolver.uses:
             secret = min(analysis.resolver.uses[0])
-            raise refusal(f"The view {name} is not allowed: its rows depend on the masked column {secret}.", _READ_TABLES)
+            raise refusal(
+                f"The view {name} is not allowed: its rows depend on the masked column {secret}.",
+                _READ_TABLES,
+            )
         if filtered and (view.kind != "view" or analysis.columns.unresolved):
-            raise refusal(f"The {view.kind} {name} is not allowed: your row filter cannot be applied to it.", _READ_TABLES)
+            raise refusal(
+                f"The {view.kind} {name} is not allowed: your row filter cannot be applied to it.",
+                _READ_TABLES,
+            )
         fields = analysis.output.fields
         unknown = self._loses_lineage(analysis) or (
             (analysis.output.is_open or len(fields) != len(view.columns)) and any(f.secrets for f in fields)
@@ -169,7 +181,11 @@ class Policy:
             column.name
             for index, column in enumerate(view.columns)
             if not self._masks.is_released(view.key, column)
-            and (unknown or self._masks.is_named(view.key, column) or any(f.secrets for f in fields[index : index + 1]))
+            and (
+                unknown
+                or self._masks.is_named(view.key, column)
+                or any(f.secrets for f in fields[index : index + 1])
+            )
         )
         return masked, body
 
@@ -180,7 +196,8 @@ class Policy:
             return False
         followed = analysis.columns.seen.union(*(relation.span for relation in analysis.found.relations))
         return bool(analysis.columns.unresolved) or any(
-            token.value.lower() in secret and index not in followed for index, token in enumerate(analysis.tokens)
+            token.value.lower() in secret and index not in followed
+            for index, token in enumerate(analysis.tokens)
         )
 
     def _predicate(self, table: Table, within: tuple[TableKey, ...]) -> str | None:
@@ -198,8 +215,12 @@ class Policy:
             own = ["FALSE"] if child.key in self._access.hidden else self._filters.get(child.key, [])
             for predicate in own:
                 family = [child, *self._masks.descendants(child.key)]
-                names = ", ".join(f"{literal(self.lookup.qualified(t.key), 'postgresql')}::regclass" for t in family)
-                conditions.append(f"(tableoid NOT IN ({names}) OR {self._compile(predicate, child, table, within)})")
+                names = ", ".join(
+                    f"{literal(self.lookup.qualified(t.key), 'postgresql')}::regclass" for t in family
+                )
+                conditions.append(
+                    f"(tableoid NOT IN ({names}) OR {self._compile(predicate, child, table, within)})"
+                )
         return " AND ".join(conditions) or None
 
     def _compile(self, predicate: str, owner: Table, table: Table, within: tuple[TableKey, ...]) -> str:
@@ -213,10 +234,15 @@ class Policy:
 
         alias = quote_name(owner.key.name, self._dialect)
         try:
-            pieces = split(f"SELECT 1 FROM {self.lookup.qualified(table.key)} {alias} WHERE ({predicate}\n)", self._dialect)
+            pieces = split(
+                f"SELECT 1 FROM {self.lookup.qualified(table.key)} {alias} WHERE ({predicate}\n)",
+                self._dialect,
+            )
             analysis = analyse(pieces, self.lookup, expose, None)
             if analysis.columns.unresolved:
-                raise QueryError("unknown_column", f"Column {analysis.columns.unresolved[0].value} does not exist.")
+                raise QueryError(
+                    "unknown_column", f"Column {analysis.columns.unresolved[0].value} does not exist."
+                )
             start = analysis.found.relations[0].span.stop + 1
             if analysis.found.closing.get(start) != len(analysis.tokens) - 1:
                 raise QueryError("syntax", "Its parentheses do not match.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 from sqlglot import exp
 
@@ -10,9 +11,11 @@ from transom.sql.columns import Columns
 from transom.sql.outline import Outline, Relation
 from transom.sql.quoting import fold
 from transom.sql.scopes import NO_SECRETS, Exposure, Field, Output, Scope, Secrets, Source
+from transom.sql.screening import refusal
 from transom.sql.structure import ROWS_MARK, not_understood
 
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
+_MOST_COLUMNS = 4096
 _SQLITE_JSON_COLUMNS = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 
 
@@ -51,12 +54,15 @@ class Resolver:
         self.tables: list[Source] = []
         self.cte_reads: list[tuple[Relation, Cte]] = []
         self.ctes: list[Cte] = []
+        self.sources: list[Source] = []
         self.stars = 0
+        self._aliases: set[int] = set()
         self._unread = set(range(len(found.relations)))
 
     def run(self) -> Output:
         output = self.query(self.columns.structure.root, None, {})
-        if self._unread:
+        # Each name that was let off the check of calls must have turned out to be an alias.
+        if self._unread or set(self.found.aliases + self.found.cte_names) - self._aliases:
             raise not_understood()
         return output
 
@@ -90,7 +96,9 @@ class Resolver:
             if isinstance(node, list):
                 pending += node
             elif isinstance(node, exp.Column):
-                for known in self._expand(node, scope) if node.is_star else [self.columns.resolve(node, scope)]:
+                for known in (
+                    self._expand(node, scope) if node.is_star else [self.columns.resolve(node, scope)]
+                ):
                     self._use(known.secrets)
             elif isinstance(node, _QUERIES):
                 output = self.query(node, scope, ctes)
@@ -155,6 +163,8 @@ class Resolver:
 
     def _renamed(self, output: Output, node: exp.Expr) -> Output:
         alias = node.args.get("alias")
+        if alias and alias.this:
+            self._aliases.add(self.columns.structure.position(alias.this))
         names = [c.this if isinstance(c, exp.ColumnDef) else c for c in alias.columns] if alias else []
         return self._with_names(output, [self.columns.name(name) for name in names])
 
@@ -167,7 +177,9 @@ class Resolver:
         renamed = [known._replace(name=name) for known, name in zip(output.fields, names, strict=False)]
         return Output(renamed + output.fields[len(names) :])
 
-    def _combine(self, node: exp.SetOperation, outer: Scope | None, ctes: Ctes, defines: Cte | None) -> Output:
+    def _combine(
+        self, node: exp.SetOperation, outer: Scope | None, ctes: Ctes, defines: Cte | None
+    ) -> Output:
         steps = [node]
         while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):
             steps.append(left)
@@ -189,7 +201,12 @@ class Resolver:
 
     def _select(self, node: exp.Select, scope: Scope, ctes: Ctes) -> Output:
         first, *rows = node.expressions or [node]
-        if isinstance(first, exp.Anonymous) and first.name == ROWS_MARK and rows and not node.args.get("from_"):
+        if (
+            isinstance(first, exp.Anonymous)
+            and first.name == ROWS_MARK
+            and rows
+            and not node.args.get("from_")
+        ):
             self.read(rows, scope, ctes)
             width = len(rows[0].expressions) if isinstance(rows[0], exp.Tuple) else 1
             return Output([Field(f"column{n + 1}") for n in range(width)], self.dialect == "mysql")
@@ -210,9 +227,18 @@ class Resolver:
             else:
                 fields.append(self._item(item, scope, ctes))
                 is_open = is_open or item.is_star
+            if len(fields) > _MOST_COLUMNS:
+                raise refusal(
+                    f"The query selects more than {_MOST_COLUMNS} columns.", "Name the columns you need."
+                )
         distinct = node.args.get("distinct")
         if distinct and not distinct.args.get("on"):
-            keyed = {secret for s in scope.sources if any(f.is_key and f in fields for f in s.fields) for secret in s.secrets}
+            keyed = {
+                secret
+                for s in scope.sources
+                if any(f.is_key and f in fields for f in s.fields)
+                for secret in s.secrets
+            }
             self._use_all([known for known in fields if not known.secrets <= keyed])
         return Output(fields, is_open)
 
@@ -244,7 +270,11 @@ class Resolver:
         """The name of the function that a node calls, if it does."""
         if isinstance(node, exp.Anonymous) and node.name[1:].isdigit():
             return self.tokens[int(node.name[1:])].value.lower()
-        return node.key if isinstance(node, (exp.Extract, exp.Substring, exp.Case, exp.Array, exp.Exists)) else ""
+        return (
+            node.key
+            if isinstance(node, (exp.Extract, exp.Substring, exp.Case, exp.Array, exp.Exists))
+            else ""
+        )
 
     def _label(self, node: exp.Expr) -> str:
         """The name that PostgreSQL gives a column without an alias."""
@@ -271,41 +301,38 @@ class Resolver:
                 self._use_all(named)
             else:
                 self.read(key, scope, ctes)
-                if isinstance(clause, exp.Group) and key.parent is clause and isinstance(key, exp.Column):
-                    self._note_grouping(key, scope)
+        if isinstance(clause, exp.Group) and self.dialect == "postgresql":
+            self.columns.note_grouping(clause, scope)
 
     def _outputs_named(self, key: exp.Expr, scope: Scope) -> list[Field]:
         if not isinstance(key, exp.Column) or key.table or key.is_star:
             return []
         return [output for output in scope.outputs if output.name == self.columns.name(key.this)]
 
-    def _note_grouping(self, key: exp.Column, scope: Scope) -> None:
-        if key.is_star:
-            return
-        name = self.columns.name(key.this)
-        for source in self.columns.sources(key, scope)[:1] if key.table else scope.sources:
-            if source.exposure and name in source.exposure.table.primary_key:
-                source.grouped_by[name] = self.columns.structure.position(key.parts[0])
-
     def _joined(self, fields: list[Field], node: exp.Expr, scope: Scope, ctes: Ctes) -> list[Field]:
         """Read a node's joins, and return the columns that `*` stands for."""
         for join in node.args.get("joins") or ():
             right = self._source(join.this, scope, ctes)
-            shared = {self.columns.name(c.this if isinstance(c, exp.Column) else c) for c in join.args.get("using") or ()}
+            shared = {
+                self.columns.name(c.this if isinstance(c, exp.Column) else c)
+                for c in join.args.get("using") or ()
+            }
             if "" in shared:
                 raise not_understood()
             if join.method == "NATURAL":
                 shared = {known.name for known in fields} & {known.name for known in right} - {""}
                 if any(source.is_open for source in scope.sources):
                     self._use_all(fields + right)
-            self._use_all([known for known in fields + right if known.name in shared])
-            for source in scope.sources if shared else ():
-                for name in shared:
+            if shared:
+                self._use_all([known for known in fields + right if known.name in shared])
+                for source, name in product(scope.sources, shared):
                     source.matches(name)
-            if self.dialect != "sqlite":
-                fields = sorted(fields, key=lambda known: known.name not in shared)
+                if self.dialect != "sqlite":
+                    fields = sorted(fields, key=lambda known: known.name not in shared)
             fields = fields + [known for known in right if known.name not in shared]
-            self.read([value for key, value in join.args.items() if key not in ("this", "using")], scope, ctes)
+            self.read(
+                [value for key, value in join.args.items() if key not in ("this", "using")], scope, ctes
+            )
         return fields
 
     def _source(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> list[Field]:
@@ -327,11 +354,14 @@ class Resolver:
         else:
             source = self._function(node, inner, scope, ctes)
         scope.sources.append(source)
+        self.sources.append(source)
         return self._joined(source.fields, node, scope, ctes)
 
     def _aliased(self, node: exp.Expr, output: Output, default: str = "") -> Source:
         alias = node.args.get("alias")
-        name = self.columns.lookup.written(self.columns.token(alias.this)) if alias and alias.this else default
+        name = (
+            self.columns.lookup.written(self.columns.token(alias.this)) if alias and alias.this else default
+        )
         return Source(name, *self._renamed(output, node))
 
     def _function(self, node: exp.Expr, call: exp.Expr | None, scope: Scope, ctes: Ctes) -> Source:
@@ -342,6 +372,7 @@ class Resolver:
         if self.dialect == "sqlite":
             source.fields, source.is_open = [Field(column) for column in _SQLITE_JSON_COLUMNS], False
         elif self.dialect == "postgresql" and not source.fields:
+            source.is_guessed = True
             if "each" in name:
                 source.fields = [Field("key"), Field("value")]
             else:

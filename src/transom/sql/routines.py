@@ -18,19 +18,24 @@ from transom.sql.screening import LOOK_UP, refusal
 from transom.sql.translations import function_hint, type_hint
 
 _HARMFUL = re.compile(
-    r"pg_|lo_|lo(read|write)|xp_|sys_|dblink|txid_|has_|brin_|gin_|to_reg|reg[a-z]+$|ts_(stat|rewrite|debug)"
-    r"|.*(sleep|_to_xml|_lock|_wait|file|_description)|(next|set|curr|last)val|set_config|current_setting"
-    r"|benchmark|load_extension|last_insert|setseed|row_security|format_type|acl|makeacl|currtid|mxid_"
+    r"pg_|lo_|lo(read|write)|xp_|sys_e|dblink|txid_|has_.*_privilege|brin_|gin_|to_reg|ts_(stat|rewrite|debug)"
+    r"|.*(sleep|_to_xml|_lock$|_wait)|(read|write|load_)file|(obj|col|shobj)_description"
+    r"|(next|set|curr|last)val|set_config|current_setting"
+    r"|benchmark|load_extension|last_insert|setseed|row_security|format_type|acl(de|ex|it)|makeacl|currtid|mxid_"
     r"|binary_upgrade|amvalidate|.*_validator|oidvectortypes|current_schemas"
 )
 #: Their input and output read the system catalogs.
-_CATALOG_TYPES = re.compile(r"_?(reg(class|collation|namespace|oper|operator|proc|procedure|role|type)|aclitem)")
+_CATALOG_TYPES = re.compile(
+    r"_?(reg(class|collation|namespace|oper|operator|proc|procedure|role|type)|aclitem)"
+)
 _TYPED_LITERALS = allowed.POSTGRESQL_TYPES | words("precision varying zone escape by between rows range")
 _ASK_OWNER = "Compute the value with built-in functions, or ask the owner to allow this one."
 
 
 class Routines:
-    def __init__(self, lookup: Lookup, granted: frozenset[str], is_visible: Callable[[list[Token]], bool]) -> None:
+    def __init__(
+        self, lookup: Lookup, granted: frozenset[str], is_visible: Callable[[list[Token]], bool]
+    ) -> None:
         catalog = lookup.catalog
         self._catalog: Catalog = catalog
         self._lookup = lookup
@@ -55,7 +60,7 @@ class Routines:
     def check_resolved(self, resolver: Resolver) -> None:
         tokens = [*resolver.tokens, END, END]
         if self._dialect == "mysql":
-            self._check_sequences(tokens, resolver)
+            self._check_sequences(resolver)
         if self._dialect != "postgresql":
             return
         for index in resolver.found.types:
@@ -64,8 +69,17 @@ class Routines:
             if token.is_name:
                 if tokens[index + 1].kind == "string" and self._is_typed_literal(token):
                     self._check_type(tokens, index - 2 if tokens[index - 1].key == "." else index)
-                elif tokens[index - 1].key == "." and tokens[index - 2].key in (")", "]"):
-                    self._check_field(token)
+            elif token.key in (")", "]"):
+                while tokens[index + 1].key == "." and tokens[index + 2].is_name:
+                    index += 2
+                    self._check_field(tokens[index].value)
+        for name in {
+            name
+            for source in resolver.sources
+            for name in resolver.columns.qualified.get(source.alias, ())
+            if source.is_guessed or name not in source.by_name
+        }:
+            self._check_field(name)
         if self._running_code and resolver.found.types:
             for name in resolver.columns.types.values():
                 if name in self._catalog.types_running_code:
@@ -114,9 +128,11 @@ class Routines:
             return refusal(f"{summary}: {reason}.", "Remove it. Only functions that compute a value can run.")
         near = [] if name.lower() in self._defined else nearest(name, sorted(self._allowed), 1)
         hint = f"Did you mean {near[0]}()? " if near else ""
-        return refusal(f"{summary}: it is not among the built-in functions known to be safe.", hint + _ASK_OWNER)
+        return refusal(
+            f"{summary}: it is not among the built-in functions known to be safe.", hint + _ASK_OWNER
+        )
 
-    def _check_sequences(self, tokens: list[Token], resolver: Resolver) -> None:
+    def _check_sequences(self, resolver: Resolver) -> None:
         for token in resolver.columns.unresolved:
             if token.value.lower() in ("nextval", "currval"):
                 raise self._not_allowed(token.value)
@@ -143,11 +159,13 @@ class Routines:
         hint = type_hint(name) or (f"Did you mean {near[0]}?" if near else None)
         raise QueryError("syntax", f"The type {name[:100]} does not exist.", hint=hint)
 
-    def _check_field(self, token: Token) -> None:
-        """`(value).name` is the call `name(value)` when the value has no such field."""
-        name = token.value.lower()
-        if name not in self._granted and (_HARMFUL.match(name) or name in self._defined):
-            raise self._not_allowed(token.value[:100])
+    def _check_field(self, field: str) -> None:
+        """`(value).name` is the call, or the cast, `name(value)` when the value has no such field."""
+        name = field.lower()
+        is_users = not all(map(_is_pure, self._defined.get(name, ())))
+        is_cast = name.removeprefix("_") in self._running_code or _CATALOG_TYPES.fullmatch(name)
+        if name not in self._granted and (is_users or is_cast or _HARMFUL.match(name)):
+            raise self._not_allowed(field[:100])
 
 
 def _is_pure(routine: Routine) -> bool:

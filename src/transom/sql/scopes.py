@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from transom.catalog.tables import Table
@@ -42,7 +43,7 @@ class Exposure:
         return self.predicate is not None or self.body is not None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Source:
     """One item of a FROM clause."""
 
@@ -51,6 +52,8 @@ class Source:
     #: It may have more columns than we know.
     is_open: bool = False
     is_function: bool = False
+    #: The names of its columns are those that such a function usually has.
+    is_guessed: bool = False
     relation: Relation | None = None
     exposure: Exposure | None = None
     starred: bool = False
@@ -62,8 +65,15 @@ class Source:
     #: The columns of its primary key that are in GROUP BY, and the token where each starts.
     grouped_by: dict[str, int] = field(default_factory=dict)
 
+    @cached_property
+    def by_name(self) -> dict[str, list[Field]]:
+        found: dict[str, list[Field]] = {}
+        for known in self.fields:
+            found.setdefault(known.name, []).append(known)
+        return found
+
     def matches(self, name: str) -> list[Field]:
-        found = [known for known in self.fields if known.name == name]
+        found = self.by_name.get(name, [])
         if not found and self.exposure is not None:
             found = [known for known in self.exposure.extras if known.name == name]
         if found:

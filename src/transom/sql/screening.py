@@ -19,7 +19,7 @@ _STATEMENTS = words("""
     START STOP TRUNCATE UNINSTALL UNLISTEN UNLOCK USE VACUUM XA
 """)
 _PREFIXES = words("NOT - + ~ ! @ BINARY INTERVAL DISTINCT ALL ANY SOME EXISTS SELECT LATERAL |/ ||/ !!")
-_SUSPECTS = _WRITES | words("INTO FOR LOCK PROCEDURE VALUE NEXTVAL CURRVAL ; @ ? : := { IN")
+_SUSPECTS = _WRITES | words("INTO FOR LOCK PROCEDURE VALUE ; @ ? : := { IN .")
 
 
 def refusal(summary: str, hint: str) -> QueryError:
@@ -69,7 +69,9 @@ def not_a_select(first: Token) -> QueryError:
     return QueryError(
         "syntax",
         f"The query starts with {first.text[:40] or 'a literal'} at line 1, where SELECT or WITH is expected.",
-        hint=f"Did you mean {near[0]}?" if near else "Send the SQL alone, without quotes or Markdown around it.",
+        hint=f"Did you mean {near[0]}?"
+        if near
+        else "Send the SQL alone, without quotes or Markdown around it.",
     )
 
 
@@ -77,7 +79,10 @@ def _screen_word(tokens: list[Token], index: int, dialect: Dialect) -> None:
     before, key, after = tokens[index - 1], tokens[index].key, tokens[index + 1]
     if key == ";":
         raise refusal("Only one statement can run.", "Send each SELECT in a call of its own.")
-    if key == "INTO":
+    if key == ".":
+        if "string" in (before.kind, after.kind):
+            raise refusal("A string cannot name a table or column.", "Write the name without those quotes.")
+    elif key == "INTO":
         if before.key != ")" or tokens[0].key != "WITH" or not any(t.key in _WRITES for t in tokens):
             raise refusal("INTO is not allowed: it writes.", "Remove INTO; the rows come back in the answer.")
     elif key in _WRITES:
@@ -87,7 +92,6 @@ def _screen_word(tokens: list[Token], index: int, dialect: Dialect) -> None:
     elif (key, after.key) == ("LOCK", "IN") or (
         key == "FOR"
         and (after.key in ("UPDATE", "SHARE") or tokens[index + 2].key in ("KEY", "SHARE", "ONLY"))
-        and dialect + after.key != "mysqlORDINALITY"
     ):
         raise refusal("Lock clauses are not allowed.", "Remove FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE.")
     elif (key, after.key) == ("FOR", "SYSTEM_TIME"):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from transom.sql.analysis import Analysis
 from transom.sql.keywords import RESERVED
@@ -47,7 +48,9 @@ class Splices:
 
     def rename_cte(self, position: int) -> None:
         """Should the engine scope this CTE in another way than we do, it then finds no table either."""
-        name = quote_name(self._lookup.written(self._tokens[position])[:14] + f"{CTE_SUFFIX}{position}", self._dialect)
+        name = quote_name(
+            self._lookup.written(self._tokens[position])[:14] + f"{CTE_SUFFIX}{position}", self._dialect
+        )
         self.replaced[position] = name
         for relation, cte in self._analysis.resolver.cte_reads:
             if cte.position == position:
@@ -74,7 +77,9 @@ class Splices:
 
     def _splice(self, source: Source, relation: Relation, exposure: Exposure, embedded: bool) -> None:
         key, name = exposure.table.key, relation.name
-        wraps = exposure.is_filtered or (exposure.masked and self._may_read_masked(source, relation, exposure))
+        wraps = exposure.is_filtered or (
+            exposure.masked and self._may_read_masked(source, relation, exposure)
+        )
         if len(name) == 1 and (wraps or embedded or self._lookup.may_be_shadowed(key)):
             self.replaced[name[0]] = self._lookup.qualified(key)
         if not wraps:
@@ -86,7 +91,9 @@ class Splices:
             )
         start, opening = relation.span[0], f"(SELECT {self._select_list(source, exposure)} FROM "
         closing = f" WHERE {exposure.predicate} {_FENCES[self._dialect]})" if exposure.predicate else ")"
-        alias = " ".join(self._tokens[index].text for index in relation.alias if self._tokens[index].key != "AS")
+        alias = " ".join(
+            self._tokens[index].text for index in relation.alias if self._tokens[index].key != "AS"
+        )
         self.replaced |= dict.fromkeys(relation.alias, "")
         if exposure.body is not None:
             self.replaced |= dict.fromkeys(range(start, name.stop), "")
@@ -109,24 +116,39 @@ class Splices:
 
     def _may_read_masked(self, source: Source, relation: Relation, exposure: Exposure) -> bool:
         """A table is left as it is only when both the resolver and the bare tokens say that is safe."""
-        if source.starred or relation.column_names or relation.has_arguments or self._analysis.columns.unresolved:
+        if (
+            source.starred
+            or relation.column_names
+            or relation.has_arguments
+            or self._analysis.columns.unresolved
+        ):
             return True
         if is_search_table(exposure.table) and self._has_key("MATCH") and "rank" not in exposure.masked:
             return True  # before FTS5, the search text can name any column
-        secret = {known.name.lower() for known in exposure.fields + exposure.extras if known.secrets}
+        columns = exposure.fields + exposure.extras
+        secret = {known.name.lower() for known in columns if known.secrets}
+        names, is_doubtful = self._mentions
+        if is_doubtful or not secret.isdisjoint(names | source.named.keys()):
+            return True
+        # On PostgreSQL a bare alias is the whole row, and `alias.name` can pass it to a function.
+        if self._dialect == "postgresql" and source.alias.lower() in names:
+            return True
+        return not self._analysis.columns.qualified.get(source.alias, set()) <= {
+            known.name for known in columns
+        }
+
+    @cached_property
+    def _mentions(self) -> tuple[set[str], bool]:
+        """The names that could mean a column, and whether columns can be read without a name."""
         own = {index for other in self._analysis.found.relations for index in other.span}
-        tokens, stars = [*self._tokens, END], 0
+        tokens, stars, names = [*self._tokens, END], 0, set()
         for index, token in enumerate(self._tokens):
             after = tokens[index + 1].key
             if token.key == "*":
                 stars += tokens[index - 1].key == "." or after in (",", "FROM")
-            elif token.key == "NATURAL":
-                return True
             elif token.is_name and index not in own and after != ".":
-                name = token.value.lower()
-                if name in secret or (name == source.alias.lower() and index not in self._analysis.columns.seen):
-                    return True
-        return stars > self._analysis.resolver.stars
+                names.add(fold(token.value, self._dialect).lower())
+        return names, self._has_key("NATURAL") or stars > self._analysis.resolver.stars
 
     def _select_list(self, source: Source, exposure: Exposure) -> str:
         names = [column.name for column in exposure.table.columns if not column.invisible]
@@ -158,7 +180,9 @@ class Splices:
             self._before[source.grouped_by[key[0]]] += "".join(
                 f" {alias}.{quote_name(known.name, 'postgresql')}, "
                 for known in exposure.fields
-                if (source.starred or known.name in source.named) and known.name not in key and known.type != "json"
+                if (source.starred or known.name in source.named)
+                and known.name not in key
+                and known.type != "json"
             )
 
     def _keep_labels(self) -> None:
@@ -169,7 +193,9 @@ class Splices:
             if not edited.isdisjoint(item) and self._lacks_alias(item):
                 tokens = self._tokens[item.start : item.stop]
                 self._analysis.columns.pinned.update(token.slot for token in tokens if token.slot >= 0)
-                label = "".join(token.space + (token.text or pieces[token.slot][1]) for token in tokens).strip()
+                label = "".join(
+                    token.space + (token.text or pieces[token.slot][1]) for token in tokens
+                ).strip()
                 label = "".join(letter if letter <= "\uffff" else "?" for letter in label[:_LONGEST_LABEL])
                 self._after[item[-1]] += f" AS {quote_name(label, self._dialect)} "
 
@@ -180,9 +206,9 @@ class Splices:
         if last.key in (")", "END", "NULL") or last.kind == "number":
             return True
         is_operator = before.kind == "symbol" and before.key != ")"
-        return is_operator or (before.key in RESERVED[self._dialect] and before.key not in ("AS", "NULL", "TRUE", "FALSE"))
+        return is_operator or (
+            before.key in RESERVED[self._dialect] and before.key not in ("AS", "NULL", "TRUE", "FALSE")
+        )
 
     def _has_key(self, key: str) -> bool:
         return any(token.key == key for token in self._tokens)
-
-

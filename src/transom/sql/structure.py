@@ -15,7 +15,7 @@ from sqlglot.errors import ParseError
 from transom.catalog.tables import Dialect
 from transom.sql.allowed import GRAMMAR_WORDS, OWN_SYNTAX
 from transom.sql.keywords import RESERVED, words
-from transom.sql.lexer import Piece, Token, place, source
+from transom.sql.lexer import END, Piece, Token, place, source
 from transom.sql.outline import Outline
 from transom.sql.plan import QueryError
 from transom.sql.quoting import quote_name
@@ -27,8 +27,11 @@ _KEPT_SYMBOLS = words("( ) [ ] , . * = <> != < > <= >= - + / % :: : || { } ! ~")
 _PLAIN_NAMES = words("""
     ANTI APPLY ASOF BEGIN CACHE CALL COMMAND COMMENT COMMIT CONNECT COPY DECLARE DESCRIBE EXECUTE EXPLAIN FINAL
     FORMAT GET LIST LOAD MAP MERGE MODEL OBJECT PIVOT POSITIONAL PRAGMA PREPARE PRIOR PUT QUALIFY REFRESH RENAME
-    RESET ROLLBACK SAMPLE SEMI SETTINGS SHOW START STRUCT TRUNCATE UNCACHE UNPIVOT VACUUM VIEW
+    RESET ROLLBACK SAMPLE SEMI SETTINGS SHOW START STRUCT TRUNCATE UNCACHE UNPIVOT VACUUM VIEW XOR
 """)
+#: A number in parentheses after one of these is a size, not an argument.
+_SIZED_TYPES = words("VARCHAR DECIMAL NUMERIC VARYING DATETIME NCHAR FLOAT DOUBLE INT BIGINT VARBINARY")
+_UNITS = words("YEAR MONTH DAY HOUR MINUTE SECOND")
 #: Bounds the parser's backtracking, which some nestings make exponential.
 _NODES_PER_TOKEN = 12
 _MOST_BRACKETS = 1000
@@ -87,47 +90,48 @@ def syntax_error(pieces: list[Piece], token: Token) -> QueryError:
 
 def not_understood() -> QueryError:
     return refusal(
-        "The query has a form that cannot be checked.", "Write it as a plain SELECT, with joins or subqueries."
+        "The query has a form that cannot be checked.",
+        "Write it as a plain SELECT, with joins or subqueries.",
     )
 
 
 def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str]:
     """One part for each token; it is empty where the parser has no need of the token."""
     parts = [_part(token, dialect) for token in tokens]
+    tokens = [*tokens, END, END]
+    types = set(found.types)
     for index in found.calls:
-        key = tokens[index].key
-        if key == "OPERATOR" and dialect == "postgresql" and index + 1 in found.closing:
-            _replace(parts, range(index, found.closing[index + 1] + 1), "+")
-        elif key not in GRAMMAR_WORDS[dialect] and key not in OWN_SYNTAX:
+        key, closing = tokens[index].key, found.closing.get(index + 1, index)
+        if key == "OPERATOR" and dialect == "postgresql":
+            _replace(parts, range(index, closing + 1), "+")
+        elif key == "COLUMNS" and dialect == "mysql":
+            _replace(parts, range(index, closing + 1), "")
+        elif key in _SIZED_TYPES and tokens[index + 2].kind == "number" and tokens[index - 1].key != "SELECT":
+            continue
+        elif key not in GRAMMAR_WORDS[dialect] and key not in OWN_SYNTAX and index not in types:
             start = index - 2 if index > 1 and tokens[index - 1].key == "." else index
-            if not any(0 < index - typed <= 2 for typed in found.types) and not _is_type(tokens, found, index):
-                _replace(parts, range(start, index + 1), f"f{index}")
-    for index, token in enumerate(tokens[:-1]):
+            _replace(parts, range(start, index + 1), f"f{index}")
+    for index, token in enumerate(tokens):
         if token.key == "VALUES" and tokens[index + 1].key in ("(", "ROW"):
             parts[index] = f"SELECT {ROWS_MARK}(),"
         elif token.key == "USING" and tokens[index + 1].key in ("<", ">", "<=", ">="):
             parts[index : index + 2] = "", ""
+        elif token.key == "INTERVAL" and tokens[index + 1].slot >= 0 and tokens[index + 2].key in _UNITS:
+            parts[index + 1] = "'1'"
+    for index in found.options:
+        parts[index] = "DISTINCT" if tokens[index].key.startswith("DISTINCT") else ""
     for index in found.types:
-        if dialect != "postgresql" and tokens[index - 1].key == "AS":
-            end = min((end for start, end in found.closing.items() if start < index < end), default=index)
-            _replace(parts, range(index, end), "CHAR")
-        elif tokens[index].kind == "word":
-            parts[index] = tokens[index].text if tokens[index].text.isascii() else parts[index]
+        if tokens[index].kind == "word" and tokens[index].text.isascii():
+            parts[index] = tokens[index].text
+    for span in found.cast_types if dialect != "postgresql" else ():
+        _replace(parts, span, "CHAR")
     for number, relation in enumerate(found.relations):
         _replace(parts, relation.span, f"t{number}")
         if relation.whole:
             parts[relation.span[0] - 1] = "SELECT * FROM"
-    for index in found.cte_names:
-        parts[index] = quote_name("c", dialect)
+    for index in found.cte_names + found.aliases:
+        parts[index] = quote_name("n", dialect)
     return parts
-
-
-def _is_type(tokens: list[Token], found: Outline, index: int) -> bool:
-    """`timestamp(0) '...'`, or the `varchar(10)` of `CONVERT` and `JSON_TABLE`."""
-    return tokens[index].key in _SIZED_TYPES and tokens[min(index + 2, len(tokens) - 1)].kind == "number"
-
-
-_SIZED_TYPES = words("VARCHAR DECIMAL NUMERIC VARYING DATETIME NCHAR FLOAT DOUBLE INT BIGINT VARBINARY")
 
 
 def _part(token: Token, dialect: Dialect) -> str:

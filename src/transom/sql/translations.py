@@ -43,7 +43,11 @@ _FUNCTIONS: dict[str, tuple[str, str, str]] = {
     "str_to_date to_date parse_date": ("date(x)", "to_date(x, 'YYYY-MM-DD')", "STR_TO_DATE(x, '%Y-%m-%d')"),
     "unix_timestamp unixepoch": ("strftime('%s', x)", "EXTRACT(EPOCH FROM x)", "UNIX_TIMESTAMP(x)"),
     "from_unixtime to_timestamp": ("datetime(x, 'unixepoch')", "to_timestamp(x)", "FROM_UNIXTIME(x)"),
-    "convert_tz timezone": ("datetime(x, '+7 hours')", "x AT TIME ZONE 'UTC'", "CONVERT_TZ(x, '+00:00', '+07:00')"),
+    "convert_tz timezone": (
+        "datetime(x, '+7 hours')",
+        "x AT TIME ZONE 'UTC'",
+        "CONVERT_TZ(x, '+00:00', '+07:00')",
+    ),
     "last_day eomonth": (
         "date(x, 'start of month', '+1 month', '-1 day')",
         "date_trunc('month', x) + INTERVAL '1 month - 1 day'",
@@ -60,7 +64,11 @@ _FUNCTIONS: dict[str, tuple[str, str, str]] = {
         "GROUP_CONCAT(x SEPARATOR ', ')",
     ),
     "len char_length character_length": ("length(x)", "length(x)", "CHAR_LENGTH(x)"),
-    "instr locate charindex strpos position": ("instr(text, part)", "strpos(text, part)", "INSTR(text, part)"),
+    "instr locate charindex strpos position": (
+        "instr(text, part)",
+        "strpos(text, part)",
+        "INSTR(text, part)",
+    ),
     "left right mid": _same("substr(x, start, length)"),
     "concat concat_ws": ("a || b", "concat(a, b)", "CONCAT(a, b)"),
     "split_part substring_index": (
@@ -68,19 +76,35 @@ _FUNCTIONS: dict[str, tuple[str, str, str]] = {
         "split_part(x, ',', 1)",
         "SUBSTRING_INDEX(x, ',', 1)",
     ),
-    "printf lpad": ("printf('%05d', x)", "format('%s', x) or to_char(x, 'FM00000')", "LPAD(x, 5, '0') or FORMAT(x, 2)"),
+    "printf lpad": (
+        "printf('%05d', x)",
+        "format('%s', x) or to_char(x, 'FM00000')",
+        "LPAD(x, 5, '0') or FORMAT(x, 2)",
+    ),
     "greatest least": ("max(a, b) or min(a, b)", "greatest(a, b)", "GREATEST(a, b)"),
     "rand random newid": ("random()", "random()", "RAND()"),
     "trunc truncate": ("CAST(x AS INTEGER)", "trunc(x, 2)", "TRUNCATE(x, 2)"),
-    "median": ("ORDER BY x with LIMIT 1 and an OFFSET", "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", "MEDIAN(x) OVER ()"),
+    "median": (
+        "ORDER BY x with LIMIT 1 and an OFFSET",
+        "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)",
+        "MEDIAN(x) OVER ()",
+    ),
     "stdev std stddev stddev_pop": ("sqrt(avg(x * x) - avg(x) * avg(x))", "stddev(x)", "STDDEV(x)"),
     "json_extract json_unquote json_value json_extract_path_text jsonb_extract_path_text": (
         "json_extract(x, '$.key')",
         "x ->> 'key'",
         "JSON_VALUE(x, '$.key')",
     ),
-    "json_agg jsonb_agg json_arrayagg json_group_array": ("json_group_array(x)", "json_agg(x)", "JSON_ARRAYAGG(x)"),
-    "json_build_object jsonb_build_object": ("json_object('key', x)", "json_build_object('key', x)", "JSON_OBJECT('key', x)"),
+    "json_agg jsonb_agg json_arrayagg json_group_array": (
+        "json_group_array(x)",
+        "json_agg(x)",
+        "JSON_ARRAYAGG(x)",
+    ),
+    "json_build_object jsonb_build_object": (
+        "json_object('key', x)",
+        "json_build_object('key', x)",
+        "JSON_OBJECT('key', x)",
+    ),
     "generate_series": _same("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10)"),
     "bool_or bool_and": _same("MAX(condition) or MIN(condition)"),
 }
@@ -96,7 +120,11 @@ _SYNTAX: tuple[tuple[str, str, str], ...] = (
     ("ILIKE", "sqlite mysql", "LIKE, or LOWER(a) LIKE LOWER(b), not ILIKE"),
     (": :", "sqlite mysql", "CAST(x AS type), not x::type"),
     ("DISTINCT ON", "sqlite mysql", "ROW_NUMBER() OVER (PARTITION BY ...) in a subquery, not DISTINCT ON"),
-    ("QUALIFY", "sqlite postgresql mysql", "the window function in a subquery and filter outside, not QUALIFY"),
+    (
+        "QUALIFY",
+        "sqlite postgresql mysql",
+        "the window function in a subquery and filter outside, not QUALIFY",
+    ),
     ("NULLS LAST", "mysql", "ORDER BY x IS NULL, x, not NULLS LAST"),
     ("NULLS FIRST", "mysql", "ORDER BY x IS NOT NULL, x, not NULLS FIRST"),
     ("FULL JOIN", "mysql", "a LEFT JOIN, UNION and a RIGHT JOIN, not FULL JOIN"),
