@@ -1,6 +1,8 @@
+import http.client
 import json
 import os
 import signal
+from contextlib import closing
 
 from tests.support.databases import execute
 from tests.support.processes import QUERY_TOOL, eventually, free_port, listening, serving, transom
@@ -73,6 +75,36 @@ def test_workers_share_the_port_and_end_together(project):
         server.process.terminate()
         eventually(lambda: not listening(server.port), "the port to close")
         assert server.stderr == ""
+
+
+def test_shutdown_does_not_wait_for_a_listening_client(project):
+    version, method = "2026-07-28", "subscriptions/listen"
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": version,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    params = {"notifications": {"toolsListChanged": True}, "_meta": meta}
+    with (
+        serving("--db", "app.db") as server,
+        closing(http.client.HTTPConnection("127.0.0.1", server.port)) as client,
+    ):
+        headers = {
+            "Authorization": f"Bearer {server.token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": version,
+            "Mcp-Method": method,
+        }
+        client.request(
+            "POST",
+            "/mcp",
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}),
+            headers,
+        )
+        stream = client.getresponse()
+        assert b"acknowledged" in stream.read1()
+        # Had it waited, uvicorn would report that the time ran out.
+        assert (server.stop(), server.stderr) == (0, "")
 
 
 def test_serve_starts_while_its_database_is_down(project):

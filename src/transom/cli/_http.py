@@ -1,6 +1,8 @@
 """Serving over HTTP with uvicorn."""
 
+import asyncio
 import inspect
+import logging
 import os
 import signal
 import socket
@@ -11,6 +13,7 @@ from typing import Any
 
 import click
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from transom.cli._target import Target
@@ -19,7 +22,7 @@ from transom.server import Server
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
-#: How long running calls get to finish. A listen stream never does.
+#: How long running calls get to finish.
 SHUTDOWN_SECONDS = 10
 
 port_option = click.option(
@@ -70,6 +73,20 @@ def run_workers(target: Target, listener: socket.socket, workers: int) -> None:
     Multiprocess(config, **arguments).run()
 
 
+class _Protocol(HttpToolsProtocol):
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.logger.addFilter(_is_not_a_cancellation)
+        # A listen stream never finishes, so waiting for it would make every shutdown take the full time.
+        if (b"mcp-method", b"subscriptions/listen") in (self.headers or ()):
+            self.transport.close()
+
+
+def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
+    """uvicorn says in one line that it cut calls short, and then adds a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 def _application(target: Target) -> object:
     return target.load().asgi
 
@@ -80,6 +97,7 @@ def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
         factory=True,
         interface="asgi3",
         workers=workers,
+        http=_Protocol,
         ws="none",
         backlog=BACKLOG,
         log_level="warning",
