@@ -21,7 +21,7 @@ _SCHEME = re.compile(r"(\w+)(?:\+\w+)?://(.*)", re.DOTALL)
 _HOST = r"(?:\[[^\]/@]+\]|[^:/?@,\[]*)(?::\d*)?"
 # The password ends at the first `@` after which the rest is well formed, so it may hold `@` itself.
 _SERVER = re.compile(
-    rf"(?:(?P<user>[^:/?]*)(?::(?P<password>.*?))?@)??(?P<hosts>{_HOST}(?:,{_HOST})*)"
+    rf"(?:(?P<user>[^:/?]*?)(?::(?P<password>.*?))?@)??(?P<hosts>{_HOST}(?:,{_HOST})*)"
     r"(?:/(?P<database>[^?@]*))?(?:\?(?P<options>\w+=[^&]*(?:&\w+=[^&]*)*)?)?"
 )
 

@@ -129,12 +129,11 @@ class MySQLConnection:
             await self._skip(_ALL, deadline, until=deadline.within(DRAIN_SECONDS))
             if not self._wire.running:
                 return True
-        if self._wire.running:
+        if self._wire.running and not self._wire.broken:
             await deadline.scheduler.blocking(self._session.stop_query)
             with suppress(QueryError):
                 await self._skip(_ALL, deadline)
-        if self._wire.running:
-            raise deadline.error()
+        deadline.check()
         return False
 
     async def _warnings(self, deadline: Deadline) -> list[str]:

@@ -21,10 +21,12 @@ FROM information_schema.COLUMNS WHERE {_HERE} AND PRIVILEGES LIKE '%select%'
 """
 _VIEWS = f"SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS WHERE {_HERE}"
 _INDEXES = f"""
-SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, NON_UNIQUE, {{term}} FROM information_schema.STATISTICS WHERE {_HERE}
+SELECT TABLE_NAME, INDEX_NAME, SEQ_IN_INDEX, NON_UNIQUE, {{term}}
+FROM information_schema.STATISTICS WHERE {_HERE}
 """
 _FOREIGN_KEYS = f"""
-SELECT TABLE_NAME, CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME
+SELECT TABLE_NAME, CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME,
+    REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME
 FROM information_schema.KEY_COLUMN_USAGE WHERE {_HERE} AND REFERENCED_TABLE_SCHEMA = DATABASE()
 """
 _MARIADB_CHECKS = """
@@ -36,15 +38,10 @@ JOIN information_schema.CHECK_CONSTRAINTS USING (CONSTRAINT_SCHEMA, CONSTRAINT_N
 WHERE {_HERE} AND CONSTRAINT_TYPE = 'CHECK'
 """
 _ROUTINES = "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'FUNCTION'"
-# The server counts the statements that can change a schema, which is far cheaper than reading the schema.
-_SCHEMA_STATEMENTS = """
-SHOW GLOBAL STATUS WHERE Variable_name REGEXP
-'^Com_((create|alter|drop|rename)_(table|view|index|function|db|sequence)|grant|revoke|flush)'
-"""
 _CHOICE = re.compile(r"'((?:[^']|'')*)'")
 
 
-def fingerprint(fetch: Fetch) -> str:
+def summarize(fetch: Fetch) -> str:
     summaries = (
         f"SELECT COUNT(*), SUM(CRC32(CONCAT_WS(' ', {columns}))) {source}"
         for columns, source in (

@@ -34,8 +34,9 @@ class Session:
                 recursion = "max_recursive_iterations" if self.is_mariadb else "cte_max_recursion_depth"
                 kept = ",".join(sorted(_KEPT_MODES.intersection(modes.split(","))))
                 cursor.execute(
-                    f"SET NAMES utf8mb4, sql_mode = '{kept}', {recursion} = {_UNBOUNDED}, sql_auto_is_null = 0,"
-                    f" group_concat_max_len = {_GROUP_CONCAT_BYTES}, max_error_count = 64"
+                    f"SET NAMES utf8mb4, sql_mode = '{kept}', {recursion} = {_UNBOUNDED},"
+                    f" max_error_count = 64, group_concat_max_len = {_GROUP_CONCAT_BYTES},"
+                    " sql_auto_is_null = 0"
                 )
                 cursor.execute("SET SESSION TRANSACTION READ ONLY")
         except pymysql.Error as error:
@@ -95,7 +96,7 @@ def _tls(options: dict[str, str]) -> dict[str, Any]:
         return options.get(name, "").lower() in words
 
     yes = ("true", "1", "yes", "on")
-    mode = options.get("ssl_mode", "").upper()
+    mode = options.get("ssl_mode", options.get("sslmode", "")).upper()
     if mode not in ("", "DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"):
         raise ValueError("ssl_mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
     if mode == "DISABLED" or says("ssl_disabled", *yes) or says("ssl", "false", "0"):

@@ -15,8 +15,17 @@ LENGTH_BYTES = {252: 2, 253: 3, 254: 8}
 _INTEGERS = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint"}
 _FLOATS = {4: "float", 5: "double"}
 _PRINTED = {
-    0: "decimal", 246: "decimal", 6: "null", 7: "timestamp", 10: "date", 11: "time", 12: "datetime",
-    14: "date", 245: "json", 247: "enum", 248: "set",
+    0: "decimal",
+    246: "decimal",
+    6: "null",
+    7: "timestamp",
+    10: "date",
+    11: "time",
+    12: "datetime",
+    14: "date",
+    245: "json",
+    247: "enum",
+    248: "set",
 }
 _BINARY = {16: "bit", 242: "vector", 255: "geometry"}
 #: Names with a character set, and without one.

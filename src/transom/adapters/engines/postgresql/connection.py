@@ -32,6 +32,7 @@ BOOL, INT8, INT2, INT4, TEXT, OID, FLOAT4, FLOAT8 = 16, 20, 21, 23, 25, 26, 700,
 #: Every other type stays in the server's own text.
 _JSON_TYPES = {BOOL, INT8, INT2, INT4, OID, FLOAT4, FLOAT8}
 _MAY_NOT_FIT_JSON = {INT8, FLOAT4, FLOAT8}
+_LONGEST_NUMBER = 32
 BATCH_ROWS = 64
 LONG_ROW_BYTES = 256 * 1024
 
@@ -39,12 +40,14 @@ _OPENING = "SELECT * FROM (SELECT * FROM ("
 # libpq holds each batch whole, so the server must stop at a long row instead of sending it. The stored
 # size is cheap to test, and a kilobyte cannot decompress to more than a long row.
 _LONG_ROW = "transom: long row, read again with its cells cut"
+_STORED_BYTES = 'pg_catalog.pg_column_size("transom page".*)'
 _SHORT_ROWS_ONLY = (
-    ' "transom page" WHERE CASE WHEN pg_catalog.pg_column_size("transom page".*) < 1024 THEN true ELSE'
-    f' (CASE WHEN pg_catalog.octet_length("transom page".*::text) < {LONG_ROW_BYTES}'
-    f" THEN 't' ELSE '{_LONG_ROW}' END)::bool END"
+    f' "transom page" WHERE {_STORED_BYTES} < 1024 OR (CASE WHEN {_STORED_BYTES} < {LONG_ROW_BYTES}'
+    f' AND pg_catalog.octet_length("transom page".*::text) < {LONG_ROW_BYTES}'
+    f" THEN 't' ELSE '{_LONG_ROW}' END)::bool"
 )
 _PROGRAM_LIMIT = "54000"
+_decode_cut_cells = msgspec.json.Decoder(list[tuple[str | None, int | None]]).decode
 
 
 class PostgreSQLConnection:
@@ -76,7 +79,12 @@ class PostgreSQLConnection:
         if pipeline.error is not None and _is_long_row(pipeline.error):
             return await self._read_cut(source, window, deadline)
         self._raise_error(len(_OPENING) + len(sql))
-        return await self._page(builder, first, deadline)
+        if first is None:
+            raise QueryError("database", "The statement returned no result.")
+        if pipeline.running:
+            await self._drain(deadline.within(DRAIN_SECONDS))
+        warnings = tuple(pipeline.notices)
+        return builder.page(await self._columns(first, deadline), warnings)
 
     def stream(self, sql: str, deadline: Deadline) -> Generator[Page, None, None]:
         # Names of types cannot be looked up while rows arrive.
@@ -105,49 +113,49 @@ class PostgreSQLConnection:
         self._pipeline.close()
 
     async def _read_cut(self, source: str, window: Window, deadline: Deadline) -> Page:
-        """Have the server send each cell as its length, a colon and its beginning."""
+        """Have the server send the beginning and the length of each cell."""
         described = await self._run(f'{_OPENING}{source} "transom page" LIMIT 0', deadline)
-        types = _types_of(described)
-        limit = cell_limit(window, len(types))
-        aliases = [f"c{number}" for number in range(len(types))]
-        cells = ", ".join(queries.CUT_CELL.format(cell=alias, limit=limit) for alias in aliases)
-        statement = f'SELECT {cells} FROM (SELECT * FROM ({source} "transom page"({", ".join(aliases)})'
+        columns = await self._columns(described, deadline)
+        loaders = [self._loader(oid) for oid in _types_of(described)]
+        numbers = range(len(columns))
+        cells = queries.CUT_CELLS.format(
+            limit=max(cell_limit(window, len(columns)), _LONGEST_NUMBER),
+            cases=" ".join(queries.PRINTED_CELL.format(n=number) for number in numbers),
+            last=numbers[-1],
+        )
+        aliases = ", ".join(f"c{number}" for number in numbers)
+        statement = f'SELECT {cells} FROM (SELECT * FROM ({source} "transom page"({aliases})'
         await self._pipeline.send(encoded(statement), 1, deadline)
-        self._load_as([TEXT] * len(types))
-        loaders = [self._loader(oid) for oid in types]
         builder = PageBuilder(window)
         while not builder.more and (result := await self._pipeline.receive(deadline)) is not None:
-            for row in self._rows(result):
-                parts = [None if cell is None else str(cell).partition(":") for cell in row]
-                values = [part and load(part[2].encode()) for part, load in zip(parts, loaders, strict=True)]
-                lengths = {column: int(part[0]) for column, part in enumerate(parts) if part}
-                builder.add_one(exact_rows([values])[0], lengths)
+            if result.ntuples:
+                texts, lengths = zip(*_decode_cut_cells(result.get_value(0, 0) or b""), strict=True)
+                row = [text and load(text.encode()) for text, load in zip(texts, loaders, strict=True)]
+                builder.add_one(exact_rows([row])[0], dict(enumerate(lengths)))
         self._raise_error(len(statement))
-        return await self._page(builder, described, deadline)
+        await self._drain(deadline.within(DRAIN_SECONDS))
+        return builder.page(columns, tuple(self._pipeline.notices))
 
-    async def _page(self, builder: PageBuilder, result: PGresult | None, deadline: Deadline) -> Page:
-        if result is None:
-            raise QueryError("database", "The statement returned no result.")
-        pipeline, names = self._pipeline, self._type_names
+    async def _drain(self, grace: Deadline) -> None:
+        """Drop the unwanted rows. If they take too long, the pool stops the query."""
+        with suppress(QueryError):
+            while self._pipeline.running:
+                await self._pipeline.receive(grace)
+
+    async def _columns(self, result: PGresult, deadline: Deadline) -> list[ResultColumn]:
         types = _types_of(result)
-        known = {oid: names.get(oid) for oid in types}
-        unknown = [str(oid) for oid, name in known.items() if name is None]
-        if pipeline.running:
-            grace = deadline if unknown else deadline.within(DRAIN_SECONDS)
-            with suppress(QueryError):
-                while await pipeline.receive(grace) is not None:
-                    pass
-        warnings = tuple(pipeline.notices)
-        if unknown and not pipeline.running:
-            found = await self._run(queries.TYPE_NAMES.format(oids=", ".join(unknown)), deadline)
+        names = list(map(self._type_names.get, types))
+        if None in names:
+            while self._pipeline.running:
+                await self._pipeline.receive(deadline)
+            found = await self._run(queries.TYPE_NAMES.format(oids=", ".join(map(str, types))), deadline)
             loaded = msgspec.json.decode(found.get_value(0, 0) or b"{}", type=dict[int, str])
-            names.update(loaded)
-            known.update(loaded)
-        columns = [
-            ResultColumn(lenient_text(result.fname(number) or b""), known[oid] or "unknown")
-            for number, oid in enumerate(types)
+            self._type_names.update(loaded)
+            names = list(map(loaded.get, types))
+        return [
+            ResultColumn(lenient_text(result.fname(number) or b""), name or "unknown")
+            for number, name in enumerate(names)
         ]
-        return builder.page(columns, warnings)
 
     async def _run(self, statement: str, deadline: Deadline) -> PGresult:
         await self._pipeline.send(encoded(statement), 1, deadline)

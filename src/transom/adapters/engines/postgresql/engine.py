@@ -1,5 +1,6 @@
 """The engine for PostgreSQL."""
 
+from transom.adapters.engines.changes import SchemaWatch
 from transom.adapters.engines.pool import Connection
 from transom.adapters.engines.pooled import PooledEngine, clock_at
 from transom.adapters.engines.postgresql import queries
@@ -16,6 +17,7 @@ class PostgreSQLEngine(PooledEngine):
         super().__init__(url.address, pool_size)
         self._url = url
         self._type_names: dict[int, str] = {}
+        self._watch = SchemaWatch(lambda: str(self._fetch(queries.SUMMARY)[0][0]))
 
     def reflect(self) -> Catalog:
         # A type may have been renamed.
@@ -23,7 +25,8 @@ class PostgreSQLEngine(PooledEngine):
         return reflect(self._fetch)
 
     def fingerprint(self) -> str:
-        return str(self._fetch(queries.FINGERPRINT)[0][0])
+        snapshot, is_standby = self._fetch(queries.ACTIVITY)[0]
+        return self._watch.fingerprint(snapshot, settled=not is_standby)
 
     def clock(self) -> Clock:
         return clock_at(*self._fetch(queries.CLOCK)[0])

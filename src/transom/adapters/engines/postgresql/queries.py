@@ -17,8 +17,13 @@ def _extension_of(catalog: str, oid: str) -> str:
         WHERE d.classid = '{catalog}'::regclass AND d.objid = {oid} AND d.deptype = 'e')"""
 
 
-CUT_CELL = """(SELECT pg_catalog.concat(pg_catalog.length(t), ':', pg_catalog.left(t, {limit}))
-FROM (SELECT pg_catalog.concat({cell}) OFFSET 0) cell(t) WHERE pg_catalog.num_nulls({cell}) = 0)"""
+# The cells of a row are printed in turn, so that the server too holds only one of them whole.
+CUT_CELLS = """pg_catalog.array_to_json(ARRAY(
+    SELECT pg_catalog.json_build_array(pg_catalog.left(t, {limit}), pg_catalog.length(t)) FROM (
+        SELECT CASE n {cases} END FROM pg_catalog.generate_series(0, {last}) n OFFSET 0) cell(t)))"""
+PRINTED_CELL = (
+    'WHEN {n} THEN CASE pg_catalog.num_nulls(c{n}) WHEN 0 THEN pg_catalog.concat(c{n}) COLLATE "C" END'
+)
 
 TYPE_NAMES = """
 SELECT json_object_agg(t.oid, coalesce(e.typname || '[]', t.typname::text))
@@ -70,8 +75,8 @@ ORDER BY k.conname
 INDEXES = f"""{OURS}
 SELECT i.indrelid, c.relname, i.indisunique, pg_get_expr(i.indpred, i.indrelid, true),
     CASE WHEN i.indexprs IS NULL THEN to_json((i.indkey::int2[])[0:i.indnkeyatts - 1])
-    ELSE to_json(ARRAY(SELECT pg_get_indexdef(i.indexrelid, n, true) FROM generate_series(1, i.indnkeyatts) n))
-    END
+    ELSE to_json(ARRAY(
+        SELECT pg_get_indexdef(i.indexrelid, n, true) FROM generate_series(1, i.indnkeyatts) n)) END
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 WHERE NOT i.indisprimary AND i.indisvalid AND i.indrelid >= {_FIRST_USER_OID} ORDER BY 2
 """
@@ -125,22 +130,27 @@ SELECT t.typname FROM running JOIN pg_type t USING (oid) WHERE t.oid >= {_FIRST_
 _VERSIONS = "SELECT count(*) || '.' || coalesce(sum(hashtext(xmin::text)), 0) FROM "
 _LASTING = "NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')"
 _WATCHED = (
-    "pg_class WHERE relpersistence <> 't'",
+    f"pg_class WHERE oid >= {_FIRST_USER_OID} AND relpersistence <> 't'",
     f"pg_attribute WHERE attnum > 0 AND attrelid >= {_FIRST_USER_OID} AND attrelid {_LASTING}",
     f"pg_attrdef WHERE adrelid {_LASTING}",
     f"pg_constraint WHERE conrelid {_LASTING}",
     f"pg_description WHERE objoid >= {_FIRST_USER_OID}",
     f"pg_proc WHERE oid >= {_FIRST_USER_OID}",
     f"pg_operator WHERE oid >= {_FIRST_USER_OID}",
-    "pg_type WHERE typrelid = 0 AND typelem = 0",
+    f"pg_type WHERE oid >= {_FIRST_USER_OID} AND typrelid = 0 AND typelem = 0",
     "pg_namespace WHERE nspname !~ '^pg_'",
-    *("pg_rewrite", "pg_enum", "pg_cast", "pg_inherits", "pg_auth_members"),
+    f"pg_rewrite WHERE oid >= {_FIRST_USER_OID}",
+    f"pg_cast WHERE oid >= {_FIRST_USER_OID}",
+    *("pg_enum", "pg_inherits", "pg_auth_members"),
 )
-FINGERPRINT = (
+SUMMARY = (
     f"{OURS} SELECT concat_ws(' ', current_schemas(false), "
     + ", ".join(f"({_VERSIONS}{rows})" for rows in _WATCHED)
     + ")"
 )
+
+# Every commit that writes changes the snapshot, though a standby's does not show all of them.
+ACTIVITY = f"{OURS} SELECT txid_current_snapshot(), pg_is_in_recovery()"
 
 CLOCK = f"""{OURS}
 SELECT extract(epoch FROM now())::float8, current_setting('TimeZone'), extract(timezone FROM now())::int

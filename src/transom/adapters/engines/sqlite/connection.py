@@ -15,6 +15,7 @@ from transom.adapters.engines.paging import (
     STREAM_PAGE_BYTES,
     PageBuilder,
     cell_limit,
+    encoded,
     exact_rows,
     lenient_text,
 )
@@ -30,8 +31,11 @@ MAX_VALUE_BYTES = 64 * 1024 * 1024
 QUICK_SECONDS = 0.003
 MAX_QUICK_SHAPES = 2048
 
-_LITERAL = re.compile(r"'[^']*'|\d+")
+_LITERAL = re.compile(rb"'[^']*'|\b\d+")
 _DUPLICATE_SUFFIX = re.compile(r":\d+$")
+#: Past the length limit these give NULL instead of an error, so the first attempt may not use them.
+_QUIET_WHEN_TOO_LONG = {"printf", "format"}
+_NEEDS_SECOND_ATTEMPT = re.compile("too big|^Could not decode|^not authorized to use function")
 _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
@@ -41,19 +45,21 @@ class SQLiteConnection:
         self._identity = identity(path)
         self._quick_shapes = quick_shapes
         self._running = Lock()
+        self._closing = Lock()
         self._abandoned = False
         self._sqlite = open_read_only(path, busy_seconds=0)
-        self._sqlite.set_authorizer(authorize)
+        self._long_values = False
+        self._sqlite.set_authorizer(self._authorize)
         self.reusable = True
 
     async def read(self, sql: str, window: Window, deadline: Deadline) -> Page:
         self._check_file()
-        shape = hash(_LITERAL.sub("", sql))
+        shape = hash(_LITERAL.sub(b"", encoded(sql)))
         if shape in self._quick_shapes:
             self._sqlite.set_progress_handler(deadline.within(2 * QUICK_SECONDS).over, 1000)
             try:
                 return self._read_short(sql, window)
-            except (sqlite3.Error, UnicodeError):
+            except sqlite3.Error:
                 self._quick_shapes.discard(shape)
         # If the task is cancelled meanwhile, the pool closes this connection, which stops the query.
         self.reusable = False
@@ -75,8 +81,13 @@ class SQLiteConnection:
     def close(self) -> None:
         self._abandoned = True
         self._interrupt()
-        with self._running:
+        with self._running, self._closing:
             self._sqlite.close()
+
+    def _authorize(self, action: int, first: str | None, second: str | None, *_: str | None) -> int:
+        if action == sqlite3.SQLITE_FUNCTION and second in _QUIET_WHEN_TOO_LONG and not self._long_values:
+            return sqlite3.SQLITE_DENY
+        return authorize(action, first, second)
 
     def _check_file(self) -> None:
         if identity(self._path) != self._identity:
@@ -84,7 +95,7 @@ class SQLiteConnection:
             raise ConnectionLost("the file was replaced or removed.")
 
     def _interrupt(self) -> None:
-        with suppress(sqlite3.ProgrammingError):  # closed already
+        with self._closing, suppress(sqlite3.ProgrammingError):  # closed already
             self._sqlite.interrupt()
 
     @contextmanager
@@ -114,7 +125,7 @@ class SQLiteConnection:
             try:
                 page = self._read_short(sql, window, deadline)
             except sqlite3.Error as error:
-                if not (isinstance(error, sqlite3.DataError) or str(error).startswith("Could not decode")):
+                if not _NEEDS_SECOND_ATTEMPT.search(str(error)):
                     raise
                 return self._read_long(sql, window, deadline)
             # Wall time here includes waiting for the GIL, so it only rules out a slow disk.
@@ -125,6 +136,7 @@ class SQLiteConnection:
             return page
 
     def _allow_long_values(self, allow: bool) -> None:
+        self._long_values = allow
         self._sqlite.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES if allow else SHORT_VALUE_BYTES)
         self._sqlite.text_factory = lenient_text if allow else str
 
@@ -160,12 +172,13 @@ class SQLiteConnection:
         """Let SQLite cut each cell, so that a row of long cells is never held whole."""
         self._allow_long_values(True)
         with closing(self._execute(f"SELECT * FROM ({sql}\n) LIMIT 0", deadline)) as cursor:
-            names = [_DUPLICATE_SUFFIX.sub("", entry[0]) for entry in cursor.description]
+            names = _written_names([entry[0] for entry in cursor.description])
         limit = cell_limit(window, len(names))
         aliases = [f"c{number}" for number in range(len(names))]
+        # With constant arguments each call of substr would keep a copy of its cell.
         cells = ", ".join(
             f"CASE WHEN typeof({c}) IN ('text', 'blob') AND length({c}) > {limit} "
-            f"THEN substr({c}, 1, {limit}) ELSE {c} END, length({c})"
+            f"THEN substr({c}, (SELECT 1), (SELECT {limit})) ELSE {c} END, length({c})"
             for c in aliases
         )
         cutting = (
@@ -184,6 +197,13 @@ class SQLiteConnection:
                 }
                 builder.add_one(exact_rows([values], "Inf")[0], lengths)
         return builder.page(_columns(names, seen))
+
+
+def _written_names(names: Sequence[str]) -> list[str]:
+    """Undo the `:1` that a subquery adds to a repeated name."""
+    stems = [_DUPLICATE_SUFFIX.sub("", name) for name in names]
+    folded = [name.lower() for name in names]
+    return [stem if stem.lower() in folded[:at] else names[at] for at, stem in enumerate(stems)]
 
 
 def _next_page(cursor: sqlite3.Cursor) -> tuple[list[Any], bool]:

@@ -28,7 +28,7 @@ _CODES: dict[str, ErrorCode] = {
 }
 
 
-def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+def authorize(action: int, first: str | None, second: str | None) -> int:
     allowed = (
         action in _ACTIONS
         or (action == sqlite3.SQLITE_FUNCTION and second not in _UNSAFE_FUNCTIONS)
