@@ -23,8 +23,6 @@ from transom.transports.http import Router
 from transom.transports.stdio import claim_stdout, serve_stdio
 from transom.transports.wsgi import WsgiApplication
 
-FIRST_DATABASE = "default"
-
 
 class Server(Hub):
     """An MCP server. Keywords are settings, and win over `TRANSOM_<NAME>` and the settings file."""
@@ -60,7 +58,7 @@ class Server(Hub):
         """Offer a database for querying. Nothing connects until the first query."""
         private = [default_state_path(self._project)]
         engine = open_engine(url, pool_size=self.settings.pool_size, private=private)
-        self.databases.add(name or FIRST_DATABASE, engine)
+        self.databases.add(name, engine)
         with self.installing():
             data.install(self, self.databases)
 

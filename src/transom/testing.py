@@ -26,7 +26,7 @@ Responder = Callable[[Json], Json]
 class Client:
     """A synchronous client. Results are the JSON that a real one would get; errors raise `ProtocolError`.
 
-    `elicit`, `sample` and `roots` answer input requests: each gets the request's params and returns its result.
+    `elicit`, `sample` and `roots` answer input requests: each maps a request's params to its result.
     """
 
     def __init__(

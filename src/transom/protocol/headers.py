@@ -53,7 +53,7 @@ def header_value(text: str) -> str:
 
 def _agrees(text: str | None, value: Any) -> bool:
     if text is None or value is None or isinstance(value, str):
-        return text == value
+        return bool(text == value)
     if isinstance(value, bool):
         return text == str(value).lower()
     try:

@@ -18,7 +18,7 @@ _MAX_CACHED = 10_000
 
 
 class CredentialSource(Protocol):
-    """One kind of bearer token. Both methods may block, and return None for what is not theirs or not valid."""
+    """One kind of bearer token. Both methods may block, and return None for what they do not accept."""
 
     def verify(self, token: str) -> Caller | None: ...
 

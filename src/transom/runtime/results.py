@@ -91,8 +91,8 @@ def _block(block: Any) -> Json:
 def _binary_streams(content: Json) -> Json:
     """Streams in the fields that hold base64 are bytes to encode, not text."""
     for name in ("data", "blob"):
-        if is_stream(value := content.get(name)) and not isinstance(value, Stream):
-            content = content | {name: Stream(value, binary=True)}
+        if is_stream(content.get(name)) and not isinstance(content[name], Stream):
+            content = content | {name: Stream(content[name], binary=True)}
     if isinstance(content.get("resource"), dict):
         return content | {"resource": _binary_streams(content["resource"])}
     return content

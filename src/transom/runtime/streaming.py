@@ -7,10 +7,11 @@ import io
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from functools import partial
 from typing import Any
 
 from transom.protocol.encoding import Gapped, Stream, encode
+from transom.protocol.errors import INTERNAL_ERROR, ProtocolError
+from transom.protocol.messages import RequestId, failure
 from transom.runtime.cancellation import Cancellation
 from transom.runtime.context import Context
 from transom.runtime.faults import masked
@@ -23,6 +24,11 @@ _SUCCEEDED, _FAILED = b'"isError":false', b'"isError":true'
 
 class StreamBroken(Exception):
     """A stream failed after its first bytes were sent, and the message cannot say so."""
+
+    def __init__(self, problem: str, identifier: RequestId | None) -> None:
+        super().__init__(problem)
+        #: For a transport that can follow the broken message with another.
+        self.reply = failure(identifier, ProtocolError(INTERNAL_ERROR, problem))
 
 
 async def pour(message: Gapped, ctx: Context) -> AsyncGenerator[bytes, None]:
@@ -39,7 +45,7 @@ async def pour(message: Gapped, ctx: Context) -> AsyncGenerator[bytes, None]:
             problem = error_text(masked(error, f"the stream of {ctx.request.method}", ctx))
             before, found, after = tail.rpartition(_SUCCEEDED)
             if stream.binary or not found or ctx.request.method != "tools/call":
-                raise StreamBroken(problem) from None
+                raise StreamBroken(problem, ctx.request.id) from None
             yield encode(f"\n[The answer broke off here. {problem}]")[1:-1]
             tail = before + _FAILED + after
     yield tail
@@ -117,7 +123,7 @@ async def _sync_batches(
 
     # One thread for the whole stream: a generator may hold a connection that is bound to its thread.
     thread = None if scheduler is BLOCKING else ThreadPoolExecutor(1, "transom-stream")
-    close = partial(variables.run, getattr(chunks, "close", lambda: None))
+    close: Callable[[], object] = getattr(chunks, "close", lambda: None)
     try:
         while True:
             if thread:
@@ -129,7 +135,7 @@ async def _sync_batches(
             yield batch
     finally:
         if thread:
-            thread.submit(close)
+            thread.submit(variables.run, close)
             thread.shutdown(wait=False)
         else:
-            close()
+            variables.run(close)

@@ -10,7 +10,6 @@ from typing import BinaryIO
 
 from transom.protocol.encoding import encode
 from transom.protocol.messages import MAX_MESSAGE_BYTES, Json
-from transom.runtime.cancellation import Cancelled
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
 from transom.runtime.scheduling import LOOP
@@ -80,9 +79,11 @@ async def _write_lines(outgoing: asyncio.Queue[Outgoing], output: BinaryIO) -> N
         if isinstance(body, bytes):
             output.write(body)
         else:
-            with suppress(Cancelled, StreamBroken):
+            try:
                 async with aclosing(body):
                     async for chunk in body:
                         output.write(chunk)
+            except StreamBroken as broken:
+                output.write(b"\n" + encode(broken.reply))
         output.write(b"\n")
         output.flush()
