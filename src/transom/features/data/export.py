@@ -68,8 +68,8 @@ class _Writing:
         warnings = standing_warnings(list(self._warnings), self._prepared.plan, budget)
         if self._truncated:
             warnings.append(
-                f"The file stops at the cap of {caps.max_rows} rows or {caps.max_bytes} bytes; more rows exist. "
-                "Export the rest with a narrower filter."
+                f"The file stops at the cap of {caps.max_rows} rows or {caps.max_bytes} bytes. "
+                "More rows exist: export them with a narrower filter."
             )
         expires = datetime.now(UTC) + timedelta(seconds=caps.lifetime)
         return {

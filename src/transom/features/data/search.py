@@ -194,4 +194,5 @@ def _census(seen: Survey, items: list[Item]) -> str:
         table.kind for viewer in seen.viewers.values() for table in viewer.guard.visible.values()
     )
     kinds = [*counts.items(), *Counter(item.kind for item in items).items()]
-    return f"By kind: {', '.join(f'{kind} {count}' for kind, count in kinds) or 'nothing'}. Search a name for details."
+    listed = ", ".join(f"{kind} {count}" for kind, count in kinds)
+    return f"By kind: {listed or 'nothing'}. Search a name for details."

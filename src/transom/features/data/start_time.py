@@ -13,6 +13,7 @@ from transom.features.data.scripts import Scripts
 from transom.runtime.context import Context
 from transom.runtime.invocation import portable
 from transom.runtime.results import structured
+from transom.sql.plan import QueryError
 
 
 def _zone(name: str) -> tzinfo | None:
@@ -43,8 +44,12 @@ class StartTimeTool:
     async def call(self, arguments: dict[str, Any], ctx: Context) -> Any:
         database = self._databases.get(arguments.get("database"))
         facts: dict[str, Any] = {"serverStartTime": self._started.isoformat(timespec="milliseconds")}
-        facts["schemaVersion"] = (await self._scripts.build(ctx)).version
-        return structured(facts | await ctx.scheduler.blocking(self._time, database))
+        try:
+            facts["schemaVersion"] = (await self._scripts.build(ctx)).version
+            facts |= await ctx.scheduler.blocking(self._time, database)
+        except QueryError as error:
+            facts["warnings"] = [error.summary]
+        return structured(facts)
 
     def _time(self, database: Database) -> dict[str, Any]:
         clock = database.engine.clock()
