@@ -9,7 +9,9 @@ from typing import Any
 from transom.adapters.engines import open_engine
 from transom.adapters.state import STATE_TABLES, default_state_path, open_state
 from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.data.database import Database
 from transom.data.databases import Databases
+from transom.data.jpql import enable_jpql
 from transom.errors import ConfigurationError
 from transom.features import basics, data, methods
 from transom.runtime.folders import HandlerFolder
@@ -54,13 +56,15 @@ class Server(Hub):
         for database, url in loaded.databases.items():
             self.add_database(url, database)
 
-    def add_database(self, url: str, name: str | None = None) -> None:
+    def add_database(self, url: str, name: str | None = None) -> Database:
         """Offer a database for querying. Nothing connects until the first query."""
         private = [default_state_path(self._project)]
         engine = open_engine(url, pool_size=self.settings.pool_size, private=private)
-        self.databases.add(name, engine)
+        database = self.databases.add(name, engine)
+        enable_jpql(database, self.databases)
         with self.installing():
             data.install(self, self.databases)
+        return database
 
     def watch(self, folder: str | Path) -> None:
         """Load the handlers in a folder's Python files, now and whenever the files change."""
@@ -70,10 +74,12 @@ class Server(Hub):
 
     def check(self) -> list[Offer]:
         """Return all that an admin is offered, or raise `ConfigurationError` for a faulty handler."""
+        self.preparation.run()
         return checked_offers(self.registry.snapshot, self.directory)
 
     def run_stdio(self, output_fd: int | None = None, principal: Principal = LOCAL_ADMIN) -> None:
         output = claim_stdout() if output_fd is None else output_fd
+        self.preparation.run()
         entitled = self.authenticator.entitle(principal)
         if entitled is None:
             raise ConfigurationError(f"The app has no active user {principal.user!r}.")

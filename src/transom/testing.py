@@ -41,6 +41,7 @@ class Client:
         sample: Responder | None = None,
         roots: Responder | None = None,
     ) -> None:
+        server.preparation.run()
         entitled = server.authenticator.entitle(principal)
         if entitled is None:
             raise ConfigurationError(f"The app has no active user {principal.user!r}.")

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
+from transom.runtime.app import App
 from transom.runtime.artifacts import Artifacts
 from transom.runtime.authentication import Authenticator
 from transom.runtime.changes import RESOURCE_UPDATED, Change, Changes
@@ -14,6 +15,7 @@ from transom.runtime.inputs import InputExchange
 from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimiter
 from transom.runtime.log_levels import LogLevels
+from transom.runtime.preparation import Preparation
 from transom.runtime.signing import Signer
 from transom.runtime.state import State
 from transom.runtime.tools import ToolRunner
@@ -30,6 +32,8 @@ class Hub(Handlers):
         self.instructions = instructions
         self.info = {"name": name, "version": VERSION}
         self.started = datetime.now(UTC)
+        self.app: App | None = None
+        self.preparation = Preparation()
         self.signer = Signer(state)
         self.authenticator = Authenticator(settings, state)
         self.artifacts = Artifacts(state, self.signer)

@@ -4,9 +4,11 @@ import re
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, field
 
+from transom.settings.app import AppSettings
 from transom.settings.data import DataSettings
+from transom.settings.structure import StructureSettings
 
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _RATE = re.compile(rf"\s*([1-9]\d*)\s*(?:/|per)\s*({'|'.join(_PERIODS)})s?\s*", re.IGNORECASE)
@@ -39,6 +41,8 @@ class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     allowed_origins: tuple[str, ...] = ()
     public_url: str | None = None
     wsgi_listen: bool = False
+    app: AppSettings = field(default_factory=AppSettings)
+    structure: StructureSettings = field(default_factory=StructureSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()

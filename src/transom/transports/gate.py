@@ -1,6 +1,6 @@
 """The checks in front of every HTTP address that serves data."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from transom.protocol.errors import FORBIDDEN, UNAUTHORIZED, ProtocolError, excerpt
 from transom.protocol.messages import Json, failure
@@ -13,6 +13,8 @@ from transom.transports.web import HttpRequest, HttpResponse, Route, json_respon
 class Gate:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        #: Further ways to recognise a caller, tried when the bearer token is none of Transom's.
+        self.authenticators: list[Callable[[HttpRequest], Awaitable[Caller | None]]] = []
         self._origins = Origins(hub.settings)
         self._public_url = hub.settings.public_url and hub.settings.public_url.rstrip("/")
 
@@ -38,7 +40,10 @@ class Gate:
         scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
             return None
-        return await self._hub.authenticator.authenticate(token.strip(), request.scheduler)
+        caller = await self._hub.authenticator.authenticate(token.strip(), request.scheduler)
+        for authenticate in self.authenticators:
+            caller = caller or await authenticate(request)
+        return caller
 
     def challenge(self, request: HttpRequest, message: str | None = None) -> HttpResponse:
         if "authorization" in request.headers:

@@ -17,6 +17,7 @@ ENDPOINT_PATHS = ("/mcp", "/graphql/mcp")
 
 class Router:
     def __init__(self, hub: Hub) -> None:
+        self._preparation = hub.preparation
         self.gate = Gate(hub)
         #: Whole paths, each of which also answers with a trailing slash.
         self.paths: dict[str, Route] = {}
@@ -36,6 +37,8 @@ class Router:
         if route is None:
             return json_response({"error": f"Not found. The MCP endpoint is {request.root}/mcp."}, 404)
         try:
+            if self._preparation.pending:
+                await request.scheduler.blocking(self._preparation.run)
             return await route(request)
         except Cancelled:
             return HttpResponse(CANCELLED, [])

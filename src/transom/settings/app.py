@@ -1,0 +1,8 @@
+"""Settings for an attached app's users, under `[app]`."""
+
+import msgspec
+
+
+class AppSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    #: The scopes of the app's users who are not admins.
+    user_scopes: tuple[str, ...] = ()
