@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 from transom.auth.principal import Principal
@@ -7,8 +8,8 @@ QUERY = "admin_graphql_data_fetching"
 READER = ["data:read", "schema:read"]
 
 SHOP = """
-CREATE TABLE customers (id INTEGER PRIMARY KEY, tenant_id INTEGER NOT NULL, name VARCHAR(80), email VARCHAR(80),
-  password VARCHAR(80));
+CREATE TABLE customers (id INTEGER PRIMARY KEY, tenant_id INTEGER NOT NULL, name VARCHAR(80),
+  email VARCHAR(80), password VARCHAR(80));
 CREATE TABLE orders (id INTEGER PRIMARY KEY, tenant_id INTEGER NOT NULL, customer_id INTEGER,
   status VARCHAR(20) DEFAULT 'new', total DECIMAL(10,2) CHECK (total >= 0), placed DATE,
   FOREIGN KEY (customer_id) REFERENCES customers (id));
@@ -79,3 +80,10 @@ def numbers(count):
     """A table `numbers(n)` that counts from 1, on any engine."""
     values = ", ".join(f"({n})" for n in range(1, count + 1))
     return f"CREATE TABLE numbers (n INTEGER PRIMARY KEY);\nINSERT INTO numbers VALUES {values};\n"
+
+
+def soon(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return met

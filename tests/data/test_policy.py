@@ -179,3 +179,13 @@ def test_policy_comes_from_the_settings_file(make_database, connect, tmp_path):
 def test_wrong_settings_are_refused_at_start(serve, settings, cause):
     with pytest.raises(ConfigurationError, match=cause):
         serve("shop.db", **settings)
+
+
+def test_mysql_does_not_take_a_text_tenant_for_a_number(make_database, serve):
+    script = "CREATE TABLE notes (tenant TEXT);\nINSERT INTO notes VALUES ('acme'), ('0'), ('1st');\n"
+    roles = {"shop": {"row_filters": {"notes": "tenant = :tenant"}}}
+    server = serve(make_database("mysql", script), roles=roles)
+    for tenant, expected in [(0, [["0"]]), (1, [])]:
+        assert (
+            rows(Client(server, principal=member("shop", tenant=tenant)), "SELECT * FROM notes") == expected
+        )

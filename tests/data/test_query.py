@@ -172,7 +172,8 @@ def test_a_hundred_invoices_take_little_context(tmp_path, connect):
     with sqlite3.connect(tmp_path / "chinook.db") as database:
         database.executescript("BEGIN;" + shared_data("chinook", "sqlite.sql").read_text("utf-8-sig"))
     database.close()
-    sql = "SELECT InvoiceId, CustomerId, InvoiceDate, BillingCity, BillingCountry, Total FROM Invoice ORDER BY 1"
+    sql = "SELECT InvoiceId, CustomerId, InvoiceDate, BillingCity, BillingCountry, Total FROM Invoice"
+    sql += " ORDER BY InvoiceId"
     result = connect(str(tmp_path / "chinook.db")).call_tool(QUERY, {"queryString": sql})
     assert result["structuredContent"]["rowCount"] == 100
     assert len(text_of(result).encode()) <= 6600

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.data.support import QUERY, ask, error, rows, search, text_of
+from tests.data.support import QUERY, ask, error, rows, search, soon, text_of
 from tests.support.databases import CASES, execute
 from transom.testing import ProtocolError
 
@@ -40,13 +40,6 @@ def eastern_process():
         time.tzset()
         yield
     time.tzset()
-
-
-def soon(condition, seconds):
-    deadline = time.monotonic() + seconds
-    while not (met := condition()) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return met
 
 
 def test_every_report_has_a_test():

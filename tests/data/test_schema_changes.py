@@ -1,8 +1,9 @@
 import pytest
 
-from tests.data.support import ask, download, error, member, rows, search
+from tests.data.support import ask, download, error, member, rows, search, soon
 from tests.support.databases import execute
 from transom.data import schema
+from transom.runtime.scheduling import BLOCKING
 from transom.testing import Client
 
 PEOPLE = """
@@ -97,3 +98,16 @@ def test_an_idle_server_checks_before_it_answers(make_database, connect, monkeyp
     later = schema.monotonic() + 10_000
     monkeypatch.setattr(schema, "monotonic", lambda: later)
     assert "SECRET" not in str(ask(client, "SELECT name FROM people"))
+
+
+def test_a_busy_server_checks_in_the_background(make_database, serve, monkeypatch):
+    url = make_database("sqlite", PEOPLE)
+    server = serve(url)
+    client, live = Client(server), server.databases.get().schema
+    rows(client, "SELECT id FROM people")
+    before = live.current()
+    execute(url, "CREATE TABLE fresh (v)")
+    later = schema.monotonic() + 1.5 * schema.CHECK_SECONDS
+    monkeypatch.setattr(schema, "monotonic", lambda: later)
+    assert rows(client, "SELECT id FROM people") == [[1]]
+    assert soon(lambda: live.recent(BLOCKING) not in (None, before), 5)

@@ -7,14 +7,15 @@ from transom.testing import Client
 
 EXTRAS = {
     "sqlite": """
-CREATE TABLE "odd name" ("select" TEXT DEFAULT (lower('A')), n INT, twice INT AS (n * 2), UNIQUE (n, "select"));
+CREATE TABLE "odd name" ("select" TEXT DEFAULT (lower('A')), n INT, twice INT AS (n * 2),
+  UNIQUE (n, "select"));
 CREATE INDEX odd ON "odd name" (lower("select")) WHERE n > 0;
 """,
     "postgresql": """
 CREATE SCHEMA sales;
 CREATE TYPE sales.mood AS ENUM ('mới', 'it''s');
-CREATE TABLE sales."Odd" (id serial PRIMARY KEY, "select" sales.mood[], n int, boss int REFERENCES sales."Odd",
-  twice int GENERATED ALWAYS AS (n * 2) STORED);
+CREATE TABLE sales."Odd" (id serial PRIMARY KEY, "select" sales.mood[], n int,
+  boss int REFERENCES sales."Odd", twice int GENERATED ALWAYS AS (n * 2) STORED);
 CREATE UNIQUE INDEX odd ON sales."Odd" ((n + 1), boss) WHERE n > 0;
 ALTER TABLE customers ADD last_order int REFERENCES orders;
 CREATE MATERIALIZED VIEW a_summary AS SELECT count(*) AS n FROM paid_orders;
@@ -51,15 +52,9 @@ def test_the_engine_rebuilds_the_same_schema_from_the_script(dialect, make_datab
 
 def test_an_orm_groups_tables_and_lists_migrations(make_database, serve):
     def by_module(catalog):
-        module = lambda key: "hr" if key.name in ("salaries", "bonuses") else "shop"  # noqa: E731
-        return replace(
-            catalog,
-            tables={
-                k: replace(t, module=module(k))
-                for k, t in catalog.tables.items()
-                if k.name != "transom_tokens" and t.kind == "table"
-            },
-        )
+        modules = {"salaries": "hr", "bonuses": "hr", "customers": "shop", "orders": "shop"}
+        tables = {key: replace(table, module=modules.get(key.name)) for key, table in catalog.tables.items()}
+        return replace(catalog, tables=tables)
 
     server = serve(make_database("sqlite", SHOP), policy={"hide": ["salaries"]})
     database = server.databases.get()

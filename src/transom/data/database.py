@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 #: Turns a query in another language into SQL, which then passes the guard like any other.
 Compiler = Callable[[str, "Guard"], str]
 ATTEMPTS = 3
-#: Up to this size, a look at the schema always checks it first.
-SMALL_CATALOG = 500
+#: A look at the schema checks it first, unless it is larger and slower to check than this.
+LARGE_CATALOG = 500
+SLOW_CHECK_SECONDS = 0.02
 
 
 class Query(NamedTuple):
@@ -72,11 +73,12 @@ class Database:
         return self.schema.current().policy.problems()
 
     async def browse(self, principal: Principal, scheduler: Scheduler) -> Viewer:
-        """Like `viewer`, but a large schema, which is slow to check, may be a moment old."""
+        """Like `viewer`, but a large schema that is slow to check may be a moment old."""
         snapshot = self.schema.recent(scheduler)
-        if snapshot is None or len(snapshot.catalog.tables) <= SMALL_CATALOG:
-            return await scheduler.blocking(self.viewer, principal)
-        return await scheduler.blocking(snapshot.viewer, principal)
+        slow = self.schema.check_seconds > SLOW_CHECK_SECONDS
+        if snapshot and slow and len(snapshot.catalog.tables) > LARGE_CATALOG:
+            return await scheduler.blocking(snapshot.viewer, principal)
+        return await scheduler.blocking(self.viewer, principal)
 
     async def read(
         self,

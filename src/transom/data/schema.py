@@ -26,6 +26,8 @@ class LiveSchema:
         self._lock = Lock()
         self._snapshot: Snapshot | None = None
         self._checked = self._due = self._expires = self._rested = float("-inf")
+        #: How long the last check took, without reflection.
+        self.check_seconds = 0.0
         self._failure: tuple[float, QueryError] | None = None
 
     def recent(self, scheduler: Scheduler) -> Snapshot | None:
@@ -62,7 +64,8 @@ class LiveSchema:
         started = monotonic()
         # Taken before reflecting, so that a change in between is seen by the next check.
         fingerprint = self._engine.fingerprint()
-        interval = max(CHECK_SECONDS, min((monotonic() - started) / CHECK_SHARE, 10 * CHECK_SECONDS))
+        self.check_seconds = monotonic() - started
+        interval = max(CHECK_SECONDS, min(self.check_seconds / CHECK_SHARE, 10 * CHECK_SECONDS))
         snapshot = self._snapshot
         if snapshot is None or snapshot.fingerprint != fingerprint:
             self._due = self._expires = float("-inf")
