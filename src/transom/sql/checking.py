@@ -1,13 +1,14 @@
 """The full check of a caller's query, whose result holds for every query of the same shape."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlglot import exp
 
 from transom.catalog.tables import TableKey
 from transom.sql.analysis import Analysis, analyse
 from transom.sql.lexer import Piece
-from transom.sql.plan import Plan
+from transom.sql.plan import Plan, QueryError
 from transom.sql.policy import Policy
 from transom.sql.screening import refusal, too_deep
 from transom.sql.splices import Splices, Template
@@ -34,10 +35,12 @@ def check(pieces: list[Piece], policy: Policy) -> Verdict:
     if analysis.resolver.uses:
         secret = min(analysis.resolver.uses[0])
         raise refusal(
-            f"{secret} is masked, so it cannot be filtered, joined, sorted, grouped, compared or computed with.",
+            f"{secret} is masked, so it cannot be filtered, joined, sorted, grouped or computed with.",
             "Use the table's other columns, by name. Selected on its own, a masked column reads ***.",
         )
     _refuse_masked_indexes(analysis)
+    if policy.lookup.dialect == "postgresql":
+        _refuse_bare_user(analysis)
     splices = Splices(analysis)
     # MariaDB does not let a nested WITH see an outer CTE, and reads a table of that name instead.
     is_nested = (
@@ -70,6 +73,17 @@ def _refuse_masked_indexes(analysis: Analysis) -> None:
                     raise refusal(
                         f"The index {index.name} sorts by a masked column.", "Remove the index hint."
                     )
+
+
+def _refuse_bare_user(analysis: Analysis) -> None:
+    """PostgreSQL answers with the login's name where a table or column called `user` was meant."""
+    tables = [source.exposure.table for source in analysis.resolver.tables if source.exposure]
+    if any(table.key.name == "user" or any(c.name == "user" for c in table.columns) for table in tables):
+        for before, token in pairwise(analysis.tokens):
+            if token.text.upper() == "USER" and before.key not in (".", "AS"):
+                raise QueryError(
+                    "syntax", "USER is a keyword: it means the database login.", hint='Write "user".'
+                )
 
 
 def _is_ordered(node: exp.Expr) -> bool:

@@ -1,4 +1,4 @@
-"""Ties each column reference to the source that it reads."""
+"""Names columns as the engine does, and ties each column reference to the source that it reads."""
 
 import re
 from dataclasses import replace
@@ -11,16 +11,17 @@ from transom.sql.lexer import Piece, Token
 from transom.sql.lookup import Lookup
 from transom.sql.plan import QueryError
 from transom.sql.quoting import fold
-from transom.sql.scopes import NO_SECRETS, Field, Scope, Source
+from transom.sql.scopes import NO_SECRETS, Field, Output, Scope, Source
 from transom.sql.screening import LOOK_UP, refusal
 from transom.sql.structure import Structure, not_understood, syntax_error
 
 #: Bare words that sqlglot takes for columns among a function's arguments.
 _NOT_COLUMNS = words("""
-    CURRENT_CATALOG CURRENT_DATE CURRENT_ROLE CURRENT_SCHEMA CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER DATE
-    DATETIME DAY HOUR LOCALTIME LOCALTIMESTAMP MICROSECOND MINUTE MONTH NFC NFD NFKC NFKD QUARTER SECOND
-    SESSION_USER TIME UTC_DATE UTC_TIME UTC_TIMESTAMP WEEK YEAR
+    CURRENT_CATALOG CURRENT_DATE CURRENT_ROLE CURRENT_SCHEMA CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER
+    DATE DATETIME DAY HOUR LOCALTIME LOCALTIMESTAMP MICROSECOND MINUTE MONTH NFC NFD NFKC NFKD QUARTER
+    SECOND SESSION_USER TIME UTC_DATE UTC_TIME UTC_TIMESTAMP WEEK YEAR
 """)
+_KEEP_LABEL = (exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Paren, exp.Collate)
 
 
 class Columns:
@@ -38,6 +39,8 @@ class Columns:
         self.types: dict[int, str] = {}
         #: The tokens that were read as names of columns or of their sources.
         self.seen: set[int] = set()
+        #: The tokens that were read as aliases of sources.
+        self.aliases: set[int] = set()
         #: The literals whose values the verdict depends on.
         self.pinned: set[int] = set()
 
@@ -109,6 +112,42 @@ class Columns:
         if token.key not in _NOT_COLUMNS:
             self.unresolved.append(token)
         return Field(name)
+
+    def called(self, node: exp.Expr) -> str:
+        """The name of the function that a node calls, if it does."""
+        if isinstance(node, exp.Anonymous) and node.name[1:].isdigit():
+            return self.tokens[int(node.name[1:])].value.lower()
+        return (
+            node.key
+            if isinstance(node, (exp.Extract, exp.Substring, exp.Case, exp.Array, exp.Exists))
+            else ""
+        )
+
+    def label(self, node: exp.Expr) -> str:
+        """The name that PostgreSQL gives a column without an alias."""
+        while self.dialect == "postgresql" and isinstance(node, _KEEP_LABEL):
+            node = node.this
+        while isinstance(node, (exp.Paren, exp.Collate)):
+            node = node.this
+        if isinstance(node, exp.Column) and not node.is_star:
+            return self.name(node.this)
+        return self.called(node) if self.dialect == "postgresql" else ""
+
+    def renamed(self, output: Output, node: exp.Expr) -> Output:
+        alias = node.args.get("alias")
+        if alias and alias.this:
+            self.aliases.add(self.structure.position(alias.this))
+        names = [c.this if isinstance(c, exp.ColumnDef) else c for c in alias.columns] if alias else []
+        return self.with_names(output, [self.name(name) for name in names])
+
+    def with_names(self, output: Output, names: list[str]) -> Output:
+        if not names:
+            return output
+        if output.is_open:
+            secrets = NO_SECRETS.union(*(known.secrets for known in output.fields))
+            return Output([Field(name, secrets) for name in names], self.dialect == "postgresql")
+        renamed = [known._replace(name=name) for known, name in zip(output.fields, names, strict=False)]
+        return Output(renamed + output.fields[len(names) :])
 
     def note_grouping(self, clause: exp.Group, scope: Scope) -> None:
         """Find where GROUP BY holds the primary key of a table that may be replaced by a subquery."""

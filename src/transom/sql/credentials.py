@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from transom.catalog.tables import Column, Table
 from transom.sql.keywords import words
 from transom.sql.nearest import singular
 
@@ -22,7 +23,7 @@ _SECRET = re.compile(
     r"|(?:recovery|backup|otp|totp|mfa|twofactor|verification|reset|activation|auth|authorization|security"
     r"|login)codes?$"
     r"|(?:otp|totp|mfa|twofactor|2fa)seed$|(?:security|secret)answer$|codeverifier$|connectionstring$"
-    r"|securitystamp$|sessiondata$|seedphrase$"
+    r"|securitystamp$|seedphrase$|secretkeybase$"
 )
 _SECRET_WORDS = words("pwd pw otp totp cvv cvc dsn")
 #: `input_token` and `total_tokens` count a language model's tokens; `page_token` is a cursor.
@@ -31,44 +32,52 @@ _HARMLESS_TOKEN = words("""
     quote stop
 """)
 _SECRET_TOKENS = words("access refresh auth api session reset recovery oauth bearer")
-#: Plain names that hold a secret in a table of the matching kind.
+#: Plain names that hold a secret in a table of the matching kind. Table names are made singular.
 _BY_TABLE = (
-    (r"session", words("session_key session_data session_id sid sess payload data")),
-    (r"(?:^|_)sessions?$", words("key")),
-    (r"token|api_?key|access_?key", words("key value digest hash hashed_key key_hash jti code")),
-    (r"secret|credential", words("key value data hash")),
-    (r"otp|two_?factor|mfa|2_?fa|authenticator", words("key seed code data bin_key")),
+    (r"session", words("session_key session_data")),
+    (r"^(?:(?:django|user|auth|web|http|ci|flask) )?session$", words("key sid sess payload data")),
+    (r"token\b|api ?key|access ?key", words("key value digest hash key_hash token_key jti")),
+    (r"\bsecret\b|credential", words("key value data hash")),
+    (r"\b[th]?otp|two ?factor|\bmfa\b|\b2 fa\b|authenticator", words("key seed code data bin_key")),
     (r"oauth|oidc|openid", words("code device_code user_code code_challenge nonce")),
-    (r"email_?confirmation|password_?reset|verification|invitation|magic_?link", words("key code hash")),
+    (r"^oauth (?:auth code|access token|refresh token)$", words("id")),
+    (r"email ?confirmation|password ?reset|verification|invitation|magic ?link", words("key code hash")),
     (r"password", words("hash value")),
-    (r"user|account|member|admin|login|staff|customer|employee", words("pass user_pass salt pin pin_code")),
+    (r"user|account|member|admin|login|staff|employee", words("pass user_pass salt")),
 )
+_NEVER_SECRET = re.compile(r"bool|date|time|tinyint\(1\)", re.IGNORECASE)
+_TEXTUAL = re.compile(r"char|text|json", re.IGNORECASE)
+
+
+def holds_credential(table: Table, column: Column) -> bool:
+    """`is_credential`, corrected by the column's type and its neighbours."""
+    name, kind = column.name.lower(), table.key.name
+    if name == "id" and "int" in column.type.lower():
+        return False
+    if name in ("id", "session_id") and _TEXTUAL.search(column.type) and "session" in kind.lower():
+        # A session store keeps its cookie beside the payload; an analytics table has no payload.
+        return any(
+            c.name.lower() in ("payload", "data") and is_credential(kind, c.name) for c in table.columns
+        )
+    if name == "tokens" and "user" in kind.lower():
+        return _TEXTUAL.search(column.type) is not None
+    return is_credential(kind, column.name) and not _NEVER_SECRET.match(column.type)
 
 
 @lru_cache(maxsize=16384)
 def is_credential(table: str, column: str) -> bool:
-    parts, kind = _split(column), "_".join(_split(table))
-    name = "_".join(parts)
+    parts = whole = _split(column)
     if not parts or (parts[0] in _FACTS and parts[1:]):
         return False
-    if any(name in names and re.search(pattern, kind) for pattern, names in _BY_TABLE):
-        # Other tables with `session` in the name, such as a conference's, are not login sessions.
-        is_plain = name in ("session_id", "payload", "data") and not re.search(
-            "secret|credential|otp|mfa", kind
-        )
-        if not is_plain or kind in ("session", "sessions", "django_session", "user_sessions"):
+    name = "_".join(parts)
+    for pattern, names in _BY_TABLE:
+        if name in names and re.search(pattern, " ".join(map(singular, _split(table)))):
             return True
-        if name == "data" and "authenticator" in kind:
-            return True
-    if name == "id" and kind in ("oauth_auth_codes", "oauth_refresh_tokens"):
-        return True
-    whole = parts
-    while True:
-        if _names_secret(parts, whole):
-            return True
+    while not _names_secret(parts, whole):
         if len(parts) < 2 or not (parts[-1] in _FORMS or parts[-1].isdigit()):
             return False
         parts = parts[:-1]
+    return True
 
 
 def _names_secret(parts: list[str], whole: list[str]) -> bool:

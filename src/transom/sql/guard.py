@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -98,6 +99,10 @@ class Guard:
         """The same error, with a hint that fixes the query where one can be found."""
         from transom.sql.hints import explain
 
+        if self.access.row_filters and self.catalog.dialect == "mysql":
+            # MySQL quotes the text near a fault, and a row filter there may name a hidden table.
+            summary = re.sub(r"(?is)\((?:select |/\* select#).*", "...", error.summary)
+            error = QueryError(error.code, summary, hint=error.hint)
         return explain(error, text, self._policy.lookup, self.visible)
 
     @cached_property

@@ -40,14 +40,13 @@ class _Named(NamedTuple):
 
 
 def explain(error: QueryError, text: str, lookup: Lookup, visible: Mapping[TableKey, Table]) -> QueryError:
-    summary = re.sub(rf"{CTE_SUFFIX}\d+", "", error.summary)
+    summary, own = (re.sub(rf"{CTE_SUFFIX}\d+", "", said or "") for said in (error.summary, error.hint))
     try:
         hint = _Advisor(text, lookup, visible).advise(error.code, summary)
     except QueryError:
         hint = None
-    own = error.hint
     if hint and own and (hint in own or own == LOOK_UP):
-        hint, own = (own, None) if hint in own else (hint, None)
+        hint, own = (own, "") if hint in own else (hint, "")
     return QueryError(error.code, summary, hint=" ".join(filter(None, (hint, own))) or None)
 
 
@@ -91,7 +90,7 @@ class _Advisor:
             for key in self.visible
             if key.name == name or (self.dialect == "postgresql" and key.name == name.lower())
         ]
-        if same:
+        if same and (parts[1:] or "." in self._written(same[0])):
             places = " or ".join(self._written(key) for key in same[:3])
             return f"It is in the schema {same[0].schema}: write {places}."
         by_name: dict[str, list[TableKey]] = {}

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from transom.catalog.tables import Catalog, Column, Table, TableKey
-from transom.sql.credentials import is_credential
+from transom.sql.credentials import holds_credential
 from transom.sql.plan import Access
-
-_NEVER_SECRET = re.compile(r"bool|date|time|tinyint\(1\)", re.IGNORECASE)
 
 
 class Masks:
@@ -22,7 +20,7 @@ class Masks:
         names = {column.name for column in table.columns if self._holds_secret(table, column, set())}
         if self._catalog.dialect == "postgresql":  # a parent shows its children's rows
             for child in self.descendants(table.key):
-                secret = {column.name for column in child.columns if self.is_named(child.key, column)}
+                secret = {column.name for column in child.columns if self.is_named(child, column)}
                 names |= {
                     c.name for c in table.columns if c.name in secret and not self.is_released(table.key, c)
                 }
@@ -31,15 +29,11 @@ class Masks:
             names |= {column.name for column in table.columns if column.invisible}
         return frozenset(names)
 
-    def is_named(self, key: TableKey, column: Column) -> bool:
+    def is_named(self, table: Table, column: Column) -> bool:
         """Whether the owner, or the column's own name, says that it is secret."""
-        if (key, column.name.lower()) in self._masked:
+        if (table.key, column.name.lower()) in self._masked:
             return True
-        return (
-            is_credential(key.name, column.name)
-            and not _NEVER_SECRET.match(column.type)
-            and not self.is_released(key, column)
-        )
+        return holds_credential(table, column) and not self.is_released(table.key, column)
 
     def is_released(self, key: TableKey, column: Column) -> bool:
         return (key, column.name.lower()) in self._released
@@ -71,7 +65,7 @@ class Masks:
         return children
 
     def _holds_secret(self, table: Table, column: Column, seen: set[tuple[TableKey, str]]) -> bool:
-        if self.is_named(table.key, column):
+        if self.is_named(table, column):
             return True
         if (table.key, column.name) in seen or self.is_released(table.key, column):
             return False

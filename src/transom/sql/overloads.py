@@ -26,7 +26,8 @@ _FAMILIES = {
     "binary": "bytea",
 }
 _BUILT_IN_OPERATORS = words("""
-    = <> < > <= >= + - * / % ^ || & | # ~ << >> ~~ ~~* !~~ !~~* ~* !~ !~* @ @@ @> <@ && -> ->> #> #>> ? ?| ?& @? #-
+    = <> < > <= >= + - * / % ^ || & | # ~ << >> ~~ ~~* !~~ !~~* ~* !~ !~* @ @@ @> <@ && -> ->> #> #>> ? ?|
+    ?& @? #-
 """)
 _ORDERING = ("<", "<=", ">", ">=")
 #: Syntax that looks an operator up by name.
@@ -37,7 +38,7 @@ _IMPLIED = dict.fromkeys(("IN", "CASE", "NULLIF", "USING", "NATURAL", "IS"), ("=
     "ILIKE": ("~~*", "!~~*"),
     "SIMILAR": ("~", "!~"),
 }
-#: Operators that keep their identity in the parser's skeleton.
+#: Operators that can be found in the parser's tree.
 _NODES: dict[str, type[exp.Binary]] = {
     "=": exp.EQ,
     "<>": exp.NEQ,
@@ -48,7 +49,7 @@ _NODES: dict[str, type[exp.Binary]] = {
     "-": exp.Sub,
     "*": exp.Mul,
     "/": exp.Div,
-    "%": exp.Mod,
+    "%": exp.Div,
     "||": exp.DPipe,
 }
 _UNKNOWN = ""
@@ -104,7 +105,7 @@ class Overloads:
             for routine in self._operators[name]:
                 if name not in _BUILT_IN_OPERATORS or self._reaches(routine, name in implied, resolver):
                     raise refusal(
-                        f"The operator {name} may run a function defined in the database, which is not allowed.",
+                        f"The operator {name} is not allowed: it may run a function defined in the database.",
                         "Cast both sides to the same built-in type, or ask the owner to allow the operator.",
                     )
 
@@ -162,7 +163,7 @@ class Overloads:
                 if sides == {"text"} and not all(side.is_string for side in node.flatten())
                 else _UNKNOWN
             )
-        name = resolver.called(node)
+        name = resolver.columns.called(node)
         if isinstance(node, exp.Trim) or name in ("concat", "concat_ws", "to_char", "format"):
             return "text"
         if name in TEXT_FUNCTIONS and node.expressions:

@@ -15,7 +15,7 @@ from transom.sql.plan import Access, QueryError
 from transom.sql.quoting import fold, literal, quote_name
 from transom.sql.routines import Routines
 from transom.sql.scopes import NO_SECRETS, Exposure, Field
-from transom.sql.screening import refusal
+from transom.sql.screening import refusal, screen
 from transom.sql.splices import Splices
 
 _ROW_NUMBERS = {"sqlite": ("rowid", "oid", "_rowid_"), "mysql": ("_rowid",), "postgresql": ()}
@@ -66,7 +66,9 @@ class Policy:
         if table.definition and table.kind != "table":
             try:
                 tokens = statement(split(table.definition, self._dialect), self.lookup)
-                names = [name_of(relation, tokens) for relation in outline(tokens, self._dialect).relations]
+                screen(tokens, self._dialect)
+                read = outline(tokens, self._dialect)
+                names = [name_of(relation, tokens) for relation in read.relations]
             except QueryError:
                 text = table.definition.lower()
                 yield from (hidden for hidden in self._access.hidden if hidden.name.lower() in text)
@@ -137,7 +139,7 @@ class Policy:
             shown = self.exposure(parent)
             if shown.is_filtered or (shown.masked and not is_search_table(table)):
                 raise refusal(
-                    f"{table.key.name} is not allowed: it stores masked or filtered text of {parent.key.name}.",
+                    f"{table.key.name} is not allowed: it stores restricted text of {parent.key.name}.",
                     f"Query {parent.key.name} instead.",
                 )
             secret = {name.lower() for name in shown.masked}
@@ -183,7 +185,7 @@ class Policy:
             if not self._masks.is_released(view.key, column)
             and (
                 unknown
-                or self._masks.is_named(view.key, column)
+                or self._masks.is_named(view, column)
                 or any(f.secrets for f in fields[index : index + 1])
             )
         )

@@ -56,13 +56,12 @@ class Resolver:
         self.ctes: list[Cte] = []
         self.sources: list[Source] = []
         self.stars = 0
-        self._aliases: set[int] = set()
         self._unread = set(range(len(found.relations)))
 
     def run(self) -> Output:
         output = self.query(self.columns.structure.root, None, {})
         # Each name that was let off the check of calls must have turned out to be an alias.
-        if self._unread or set(self.found.aliases + self.found.cte_names) - self._aliases:
+        if self._unread or set(self.found.aliases + self.found.cte_names) - self.columns.aliases:
             raise not_understood()
         return output
 
@@ -155,27 +154,11 @@ class Resolver:
                     self._use_all(output.fields)
             cte.output, cte.finished = output, True
         cte.recursed = cte.recursed or not cte.finished
-        output = self._renamed(cte.output or Output([], True), cte.node)
+        output = self.columns.renamed(cte.output or Output([], True), cte.node)
         clause = cte.node.parent
         if clause is not None and clause.args.get("search"):
             return Output(output.fields, True)
         return output
-
-    def _renamed(self, output: Output, node: exp.Expr) -> Output:
-        alias = node.args.get("alias")
-        if alias and alias.this:
-            self._aliases.add(self.columns.structure.position(alias.this))
-        names = [c.this if isinstance(c, exp.ColumnDef) else c for c in alias.columns] if alias else []
-        return self._with_names(output, [self.columns.name(name) for name in names])
-
-    def _with_names(self, output: Output, names: list[str]) -> Output:
-        if not names:
-            return output
-        if output.is_open:
-            secrets = NO_SECRETS.union(*(known.secrets for known in output.fields))
-            return Output([Field(name, secrets) for name in names], self.dialect == "postgresql")
-        renamed = [known._replace(name=name) for known, name in zip(output.fields, names, strict=False)]
-        return Output(renamed + output.fields[len(names) :])
 
     def _combine(
         self, node: exp.SetOperation, outer: Scope | None, ctes: Ctes, defines: Cte | None
@@ -262,29 +245,13 @@ class Resolver:
         mark = len(self.uses)
         self.read(value, scope, ctes)
         secrets = NO_SECRETS.union(*self.uses[mark:])
-        if secrets and self.computes and not any(self.called(n) in ROW_RETURNING for n in value.walk()):
+        if (
+            secrets
+            and self.computes
+            and not any(self.columns.called(n) in ROW_RETURNING for n in value.walk())
+        ):
             del self.uses[mark:]
-        return Field(self._label(value) if alias is None else alias, secrets)
-
-    def called(self, node: exp.Expr) -> str:
-        """The name of the function that a node calls, if it does."""
-        if isinstance(node, exp.Anonymous) and node.name[1:].isdigit():
-            return self.tokens[int(node.name[1:])].value.lower()
-        return (
-            node.key
-            if isinstance(node, (exp.Extract, exp.Substring, exp.Case, exp.Array, exp.Exists))
-            else ""
-        )
-
-    def _label(self, node: exp.Expr) -> str:
-        """The name that PostgreSQL gives a column without an alias."""
-        while self.dialect == "postgresql" and isinstance(node, _KEEP_LABEL):
-            node = node.this
-        while isinstance(node, (exp.Paren, exp.Collate)):
-            node = node.this
-        if isinstance(node, exp.Column) and not node.is_star:
-            return self.columns.name(node.this)
-        return self.called(node) if self.dialect == "postgresql" else ""
+        return Field(self.columns.label(value) if alias is None else alias, secrets)
 
     def _keys(self, clause: exp.Expr, scope: Scope, ctes: Ctes) -> None:
         """ORDER BY, GROUP BY and DISTINCT ON, where a number or a bare name can mean an output column."""
@@ -362,11 +329,11 @@ class Resolver:
         name = (
             self.columns.lookup.written(self.columns.token(alias.this)) if alias and alias.this else default
         )
-        return Source(name, *self._renamed(output, node))
+        return Source(name, *self.columns.renamed(output, node))
 
     def _function(self, node: exp.Expr, call: exp.Expr | None, scope: Scope, ctes: Ctes) -> Source:
         self.read([call, *(member.this for member in node.args.get("rows_from") or ())], scope, ctes)
-        name = self.called(call) if call else ""
+        name = self.columns.called(call) if call else ""
         source = self._aliased(node, Output([], True), name)
         source.is_function = True
         if self.dialect == "sqlite":
@@ -398,14 +365,11 @@ class Resolver:
         ]
         if len(relation.name) == 1 and (cte := ctes.get(self._cte_name(relation.name[0]))):
             self.cte_reads.append((relation, cte))
-            return Source(alias, *self._with_names(self._cte_output(cte), names))
+            return Source(alias, *self.columns.with_names(self._cte_output(cte), names))
         exposure = self.expose(relation)
-        fields = self._with_names(Output(list(exposure.fields)), names).fields
+        fields = self.columns.with_names(Output(list(exposure.fields)), names).fields
         self.tables.append(Source(alias, fields, relation=relation, exposure=exposure))
         return self.tables[-1]
-
-
-_KEEP_LABEL = (exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Paren, exp.Collate)
 
 
 def _is_join(node: exp.Expr) -> bool:

@@ -19,7 +19,7 @@ _STATEMENTS = words("""
     START STOP TRUNCATE UNINSTALL UNLISTEN UNLOCK USE VACUUM XA
 """)
 _PREFIXES = words("NOT - + ~ ! @ BINARY INTERVAL DISTINCT ALL ANY SOME EXISTS SELECT LATERAL |/ ||/ !!")
-_SUSPECTS = _WRITES | words("INTO FOR LOCK PROCEDURE VALUE ; @ ? : := { IN .")
+_SUSPECTS = _WRITES | words("INTO FOR LOCK PROCEDURE VALUE ; @ ? : := { IN . ||")
 
 
 def refusal(summary: str, hint: str) -> QueryError:
@@ -68,7 +68,7 @@ def not_a_select(first: Token) -> QueryError:
     near = nearest(first.text, ["SELECT", "WITH"], 1)
     return QueryError(
         "syntax",
-        f"The query starts with {first.text[:40] or 'a literal'} at line 1, where SELECT or WITH is expected.",
+        f"The query starts with {first.text[:40] or 'a literal'} where SELECT or WITH is expected.",
         hint=f"Did you mean {near[0]}?"
         if near
         else "Send the SQL alone, without quotes or Markdown around it.",
@@ -82,6 +82,11 @@ def _screen_word(tokens: list[Token], index: int, dialect: Dialect) -> None:
     if key == ".":
         if "string" in (before.kind, after.kind):
             raise refusal("A string cannot name a table or column.", "Write the name without those quotes.")
+    elif key == "||":
+        ends = tokens[index + 2] is END or tokens[index + 2].key in ("||", ",", ")", "AS", "FROM")
+        starts = before.kind == "string" and tokens[index - 2].key in ("SELECT", ",", "(")
+        if dialect == "mysql" and (starts or (after.kind == "string" and ends)):
+            raise refusal("|| means OR in MySQL, so it would not join this text.", "Write CONCAT(a, b).")
     elif key == "INTO":
         if before.key != ")" or tokens[0].key != "WITH" or not any(t.key in _WRITES for t in tokens):
             raise refusal("INTO is not allowed: it writes.", "Remove INTO; the rows come back in the answer.")

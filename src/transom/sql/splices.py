@@ -18,6 +18,8 @@ CTE_SUFFIX = "__cte"
 #: Each keeps the planner from running the caller's conditions on rows that the filter rejects.
 _FENCES = {"sqlite": "LIMIT -1 OFFSET 0", "postgresql": "OFFSET 0", "mysql": "LIMIT 18446744073709551615"}
 _LONGEST_LABEL = 255
+#: Bytes that leave room for the suffix in a name of any engine.
+_LONGEST_STEM = 52
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +50,10 @@ class Splices:
 
     def rename_cte(self, position: int) -> None:
         """Should the engine scope this CTE in another way than we do, it then finds no table either."""
-        name = quote_name(
-            self._lookup.written(self._tokens[position])[:14] + f"{CTE_SUFFIX}{position}", self._dialect
-        )
+        token = self._tokens[position]
+        stem = self._lookup.written(token) if self._dialect == "postgresql" else token.value
+        stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
+        name = quote_name(f"{stem}{CTE_SUFFIX}{position}", self._dialect)
         self.replaced[position] = name
         for relation, cte in self._analysis.resolver.cte_reads:
             if cte.position == position:
@@ -87,7 +90,7 @@ class Splices:
         if relation.has_arguments or (is_search_table(exposure.table) and self._has_key("MATCH")):
             raise refusal(
                 f"This search of {key.name} is not allowed: it would read masked or filtered text.",
-                "Search one unmasked column with `column MATCH '...'` or LIKE, and name the columns you need.",
+                "Search one unmasked column with `column MATCH '...'` or LIKE, and do not select *.",
             )
         start, opening = relation.span[0], f"(SELECT {self._select_list(source, exposure)} FROM "
         closing = f" WHERE {exposure.predicate} {_FENCES[self._dialect]})" if exposure.predicate else ")"

@@ -7,6 +7,8 @@ with the lexer, it sees no literal, and it rewrites no function: each is the ano
 import logging
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
@@ -22,16 +24,24 @@ from transom.sql.quoting import quote_name
 from transom.sql.screening import refusal, too_deep
 
 _GRAMMARS = {"sqlite": "sqlite", "postgresql": "postgres", "mysql": "mysql"}
-_KEPT_SYMBOLS = words("( ) [ ] , . * = <> != < > <= >= - + / % :: : || { } ! ~")
+_KEPT_SYMBOLS = words("( ) [ ] , . * = <> != < > <= >= - + / :: : || { } ! ~")
+#: sqlglot would read `%` in a LIMIT as a percentage.
+_STAND_INS = {"=>": "=>", ":=": "=>", "%": "/"}
 #: Words that mean something to sqlglot in some dialect, but are plain names to our three engines.
 _PLAIN_NAMES = words("""
-    ANTI APPLY ASOF BEGIN CACHE CALL COMMAND COMMENT COMMIT CONNECT COPY DECLARE DESCRIBE EXECUTE EXPLAIN FINAL
-    FORMAT GET LIST LOAD MAP MERGE MODEL OBJECT PIVOT POSITIONAL PRAGMA PREPARE PRIOR PUT QUALIFY REFRESH RENAME
-    RESET ROLLBACK SAMPLE SEMI SETTINGS SHOW START STRUCT TRUNCATE UNCACHE UNPIVOT VACUUM VIEW XOR
+    ALTER ANTI APPLY ASOF BEGIN CACHE CALL COMMAND COMMENT COMMIT CONNECT CONNECT_BY_ROOT COPY DECLARE
+    DESCRIBE DROP EXECUTE EXPLAIN FETCH FINAL FOR FORMAT FULL GET GLOB GRANT IF ILIKE INSERT LATERAL LIST
+    LOAD LOCK MAP MERGE MODEL NOTNULL OBJECT PARTITIONED_BY PIVOT POSITIONAL PRAGMA PREPARE PRIOR PUT
+    QUALIFY REFRESH REGEXP RENAME RESET REVOKE RLIKE ROLLBACK SAMPLE SEMI SETTINGS SHOW START STRUCT
+    TABLESAMPLE TRUNCATE UNCACHE UNPIVOT UPDATE VACUUM VIEW XOR
 """)
+#: Keywords that an engine also takes as the name of a column, where a value is expected.
+_SOMETIMES_NAMES = words("ANY CHARSET CUBE LIKE OFFSET ROLLUP VALUES WINDOW")
+_BEFORE_VALUES = words("SELECT WHERE BY AND OR ON , ( = <> < > + - /")
 #: A number in parentheses after one of these is a size, not an argument.
 _SIZED_TYPES = words("VARCHAR DECIMAL NUMERIC VARYING DATETIME NCHAR FLOAT DOUBLE INT BIGINT VARBINARY")
-_UNITS = words("YEAR MONTH DAY HOUR MINUTE SECOND")
+_UNITS = ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "MICROSECOND")
+_UNIT_PAIRS = RESERVED["mysql"].intersection(map("_".join, combinations(_UNITS, 2)))
 #: Bounds the parser's backtracking, which some nestings make exponential.
 _NODES_PER_TOKEN = 12
 _MOST_BRACKETS = 1000
@@ -61,7 +71,7 @@ def parse(pieces: list[Piece], tokens: list[Token], found: Outline, dialect: Dia
         offsets.append(length)
         length += len(part) + 1
     text = " ".join(parts)
-    grammar = Grammar.get_or_raise(_GRAMMARS[dialect])
+    grammar = _grammar(dialect)
     try:
         parser = grammar.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + 2000)
         (root,) = parser.parse(grammar.tokenize(text), text)
@@ -77,6 +87,11 @@ def parse(pieces: list[Piece], tokens: list[Token], found: Outline, dialect: Dia
     if not isinstance(root, exp.Query):
         raise not_understood()
     return Structure(root, offsets)
+
+
+@cache
+def _grammar(dialect: Dialect) -> Grammar:
+    return Grammar.get_or_raise(_GRAMMARS[dialect])
 
 
 def syntax_error(pieces: list[Piece], token: Token) -> QueryError:
@@ -114,9 +129,18 @@ def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str
     for index, token in enumerate(tokens):
         if token.key == "VALUES" and tokens[index + 1].key in ("(", "ROW"):
             parts[index] = f"SELECT {ROWS_MARK}(),"
+        elif token.key in _SOMETIMES_NAMES:
+            if tokens[index - 1].key in _BEFORE_VALUES and tokens[index + 1].key != "(":
+                parts[index] = quote_name("n", dialect)
         elif token.key == "USING" and tokens[index + 1].key in ("<", ">", "<=", ">="):
             parts[index : index + 2] = "", ""
-        elif token.key == "INTERVAL" and tokens[index + 1].slot >= 0 and tokens[index + 2].key in _UNITS:
+        elif dialect == "mysql" and token.key in _UNIT_PAIRS:
+            parts[index] = "DAY"
+        elif (
+            token.key == "INTERVAL"
+            and tokens[index + 1].slot >= 0
+            and tokens[index + 2].key.startswith(_UNITS)
+        ):
             parts[index + 1] = "'1'"
     for index in found.options:
         parts[index] = "DISTINCT" if tokens[index].key.startswith("DISTINCT") else ""
@@ -140,8 +164,8 @@ def _part(token: Token, dialect: Dialect) -> str:
         if key not in _PLAIN_NAMES or key in RESERVED[dialect]:
             return token.text
     elif kind == "symbol":
-        if key == "=>" or key == ":=":
-            return "=>"
+        if key in _STAND_INS:
+            return _STAND_INS[key]
         return key if key in _KEPT_SYMBOLS and (key != "~" or dialect != "postgresql") else "+"
     elif kind == "string" or kind == "number":
         return "'1 day'" if kind == "string" else "1"

@@ -23,7 +23,7 @@ _FUNCTIONS: dict[str, tuple[str, str, str]] = {
         "date_trunc('month', x)",
         "DATE_FORMAT(x, '%Y-%m-01')",
     ),
-    "year month day hour minute second quarter week dayofweek dayofmonth weekday datepart date_part extract": (
+    "year month day hour minute second quarter week dayofweek weekday datepart date_part extract": (
         "CAST(strftime('%Y', x) AS INTEGER), with %m, %d, %H or %w for other parts",
         "EXTRACT(YEAR FROM x), with MONTH, DAY, HOUR or DOW for other parts",
         "EXTRACT(YEAR FROM x), or YEAR(x), MONTH(x), DAY(x)",
@@ -55,6 +55,7 @@ _FUNCTIONS: dict[str, tuple[str, str, str]] = {
     ),
     "ifnull isnull nvl": _same("COALESCE(a, b)"),
     "if iif iff nvl2 decode": _same("CASE WHEN condition THEN a ELSE b END"),
+    "top": _same("LIMIT n at the end of the query"),
     "countif count_if": _same("SUM(CASE WHEN condition THEN 1 ELSE 0 END)"),
     "safe_divide div0": _same("a / NULLIF(b, 0)"),
     "try_cast safe_cast convert to_number": _same("CAST(x AS type)"),
