@@ -8,6 +8,7 @@ from typing import Any
 
 from transom.adapters.engines import open_engine
 from transom.adapters.state import STATE_TABLES, default_state_path, open_state
+from transom.api_wiring import install_api
 from transom.auth.principal import LOCAL_ADMIN, Principal
 from transom.data.database import Database
 from transom.data.databases import Databases
@@ -51,6 +52,7 @@ class Server(Hub):
         with self.installing():
             methods.install(self)
             basics.install(self)
+            install_api(self)
         if loaded.db:
             self.add_database(loaded.db)
         for database, url in loaded.databases.items():

@@ -23,6 +23,8 @@ class Registration:
     handler: Handler
     scopes: tuple[str, ...]
     is_async: bool
+    #: False keeps a tool out of `tools/list`, where it would cost context on every turn.
+    listed: bool
 
 
 def origin_of(handler: Callable[..., Any]) -> str:
@@ -37,7 +39,9 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-def registration(event: str, handler: Handler, scopes: Iterable[str] = ()) -> Registration:
+def registration(
+    event: str, handler: Handler, scopes: Iterable[str] = (), listed: bool = True
+) -> Registration:
     def reject(problem: str) -> ConfigurationError:
         return ConfigurationError(f"Cannot register {origin_of(handler)} as {event!r}: {problem}.")
 
@@ -56,7 +60,7 @@ def registration(event: str, handler: Handler, scopes: Iterable[str] = ()) -> Re
         raise reject("a handler takes two arguments, the event's data and the context") from None
     except ValueError as error:
         raise reject(str(error)) from None
-    return Registration(event, name, handler, tuple(scopes), is_async(handler))
+    return Registration(event, name, handler, tuple(scopes), is_async(handler), listed)
 
 
 class Snapshot:

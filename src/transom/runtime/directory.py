@@ -51,12 +51,14 @@ class Directory:
         return offer if offer and ctx.principal.may(offer.scopes) else None
 
     async def all(self, kind: Kind, ctx: Context) -> list[Offer]:
-        """Everything of one kind that the caller may reach, sorted by name."""
+        """Everything listed, of one kind, that the caller may reach, sorted by name."""
         lists = self._view(ctx).lists
         if kind in lists:
             return lists[kind]
         offers, whole = [], True
         for name in ctx.snapshot.subjects(kind):
+            if not ctx.snapshot.events[action_event(kind, name)].listed:
+                continue
             try:
                 if offer := await self.find(kind, name, ctx):
                     offers.append(offer)

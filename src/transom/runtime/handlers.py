@@ -45,10 +45,17 @@ class Handlers:
         self.remove(schema_event("tool", name), action_event("tool", name))
 
     def add_tool(
-        self, schema: Json | Handler, handler: Handler, *, name: str | None = None, replace: bool = False
+        self,
+        schema: Json | Handler,
+        handler: Handler,
+        *,
+        name: str | None = None,
+        scopes: Iterable[str] = (),
+        listed: bool = True,
+        replace: bool = False,
     ) -> None:
         """Register both raw events at once. A schema that is itself a handler needs `name`."""
-        self._add_pair("tool", name, schema, handler, (), replace)
+        self._add_pair("tool", name, schema, handler, scopes, replace, listed)
 
     def add_resource(
         self, schema: Json | Handler, handler: Handler, *, uri: str | None = None, replace: bool = False
@@ -215,12 +222,15 @@ class Handlers:
         handler: Handler,
         scopes: Iterable[str],
         replace: bool,
+        listed: bool = True,
     ) -> None:
         if isinstance(schema, dict):
             subject = subject or next((schema[key] for key in _ADDRESS_KEYS if key in schema), None)
             schema = FixedSchema(schema.copy, handler)
         describer = registration(schema_event(kind, subject or ""), schema)
-        self._add([describer, registration(action_event(kind, subject or ""), handler, scopes)], replace)
+        self._add(
+            [describer, registration(action_event(kind, subject or ""), handler, scopes, listed)], replace
+        )
 
     def _add(self, entries: list[Registration], replace: bool) -> None:
         diverted = diversion.get()

@@ -28,13 +28,16 @@ def checked_offers(snapshot: Snapshot, directory: Directory) -> list[Offer]:
     offers = []
     for kind in _DESCRIBED:
         for name in snapshot.subjects(kind):
+            action = snapshot.events[action_event(kind, name)]
+            if not action.listed:
+                continue
             try:
                 offer = complete(directory.describe(kind, name, ctx))
                 if offer and kind == "tool":
                     for validator in filter(None, (offer.inputs, offer.outputs)):
                         validator.accepts({})
             except Exception as error:
-                origin = origin_of(snapshot.events[action_event(kind, name)].handler)
+                origin = origin_of(action.handler)
                 reason = str(error).partition("\n")[0]
                 raise ConfigurationError(
                     f"The {kind} {name} of {origin} has no valid schema: {reason}"

@@ -16,7 +16,7 @@ from transom.runtime.results import failed
 from transom.runtime.validation import Validator
 
 #: Keys of a schema that steer the pipeline and are never listed.
-PRIVATE_KEYS = frozenset({"scopes", "failure", "confirm", "preview", "listed"})
+PRIVATE_KEYS = frozenset({"scopes", "failure", "confirm", "preview", "delegates", "always_listed"})
 
 
 class FixedSchema:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
+from transom.settings.api import ApiSettings
 from transom.settings.app import AppSettings
 from transom.settings.data import DataSettings
 from transom.settings.structure import StructureSettings
@@ -41,6 +42,7 @@ class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     allowed_origins: tuple[str, ...] = ()
     public_url: str | None = None
     wsgi_listen: bool = False
+    api: ApiSettings = field(default_factory=ApiSettings)
     app: AppSettings = field(default_factory=AppSettings)
     structure: StructureSettings = field(default_factory=StructureSettings)
 

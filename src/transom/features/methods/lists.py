@@ -17,7 +17,10 @@ _CURSOR_PREFIX = "after "
 
 
 async def tools(hub: Hub, params: Json, ctx: Context) -> Json:
-    return _page("tools", await hub.directory.all("tool", ctx), params)
+    offers = await hub.directory.all("tool", ctx)
+    if hub.settings.tool_listing == "catalog":
+        offers = [offer for offer in offers if offer.options.get("always_listed")]
+    return _page("tools", offers, params)
 
 
 async def prompts(hub: Hub, params: Json, ctx: Context) -> Json:
