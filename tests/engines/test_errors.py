@@ -74,5 +74,6 @@ def test_sqlite_touches_no_other_file(make_database, tmp_path):
         ):
             failure(engine, sql)
         assert rows(engine, "SELECT value FROM json_each('[1, 2]')") == [[1], [2]]
+        assert failure(engine, "SELECT sql FROM sqlite_schema").code == "forbidden"
         assert "too big" in failure(engine, "SELECT zeroblob(900000000)").summary
     assert not (tmp_path / "copy").exists()

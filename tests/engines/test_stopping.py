@@ -44,7 +44,7 @@ def test_cancelling_the_task_stops_the_query(lone):
 
 
 def test_leaving_a_stream_stops_the_query(lone):
-    with closing(lone.stream(f"SELECT n AS endless FROM ({numbers(9)}) q", 20, Cancellation())) as pages:
+    with closing(lone.stream(f"SELECT n AS endless FROM ({numbers(7)}) q", 20, Cancellation())) as pages:
         assert next(pages).more
 
 

@@ -132,6 +132,19 @@ def test_postgresql_settings_cannot_change_lexing_or_lose_digits(make_database):
             ]
 
 
+def test_a_postgresql_database_without_an_encoding(make_database):
+    server = make_database("postgresql")
+    name = f"{make_url(server).database}_ascii"
+    execute(server, f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    try:
+        with opened(f"{server}_ascii") as engine:
+            sql = r"SELECT E'caf\xe9', 'đ', 1, NULL"
+            assert rows(engine, sql) == [["caf\ufffd", "đ", 1, None]]
+            assert rows(engine, f"{sql}, repeat('x', 300000)")[0][:4] == ["caf\ufffd", "đ", 1, None]
+    finally:
+        execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
 def test_mysql_modes_cannot_change_lexing(make_database):
     url = make_database("mysql") + "?init_command=SET sql_mode='ANSI,NO_BACKSLASH_ESCAPES'"
     with opened(url) as engine:

@@ -31,6 +31,30 @@ def test_pages_give_each_row_once_in_order(engine, own_limit, expected, limit, m
     assert seen == [(n, n + 1) for n in expected]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT d FROM digits UNION ALL SELECT d + 10 FROM digits ORDER BY 1 DESC",
+        "SELECT d FROM digits EXCEPT SELECT d FROM digits WHERE d < 5 ORDER BY 1",
+        "SELECT d FROM digits INTERSECT SELECT d FROM digits WHERE d > 4 ORDER BY 1",
+        "SELECT DISTINCT d % 7 FROM digits ORDER BY 1 DESC",
+        "SELECT d, count(*) OVER (), (SELECT count(*) FROM digits) FROM digits ORDER BY d DESC",
+        "WITH c AS (SELECT d FROM digits UNION SELECT 11) SELECT d, (SELECT max(d) FROM c) FROM c ORDER BY 1",
+        "SELECT d FROM (SELECT d FROM digits ORDER BY d DESC LIMIT 7) q ORDER BY d",
+    ],
+)
+def test_paging_changes_no_result(engine, url, sql):
+    expected = [list(row) for row in execute(url, sql)]
+    assert [row for skip in range(0, 22, 2) for row in rows(engine, sql, skip=skip, limit=2)] == expected
+
+
+def test_sqlite_reads_a_schema_and_a_name_of_any_kind(make_database):
+    url = make_database("sqlite", f"CREATE VIEW v AS SELECT '{'x' * 90_000}' AS \"10:30\"")
+    with opened(url) as engine:
+        page = read(engine, "SELECT * FROM v")
+    assert (page.columns[0].name, page.cut[0].length) == ("10:30", 90_000)
+
+
 def test_more_is_set_only_when_a_row_follows(engine):
     assert read(engine, f"SELECT n FROM ({numbers(3)}) q WHERE n < 101").more
     assert not read(engine, f"SELECT n FROM ({numbers(3)}) q WHERE n < 100").more
@@ -105,19 +129,21 @@ def test_each_read_sees_fresh_rows_and_holds_no_lock(engine, url):
 
 
 MEASURE = """
-import resource, sys
+import re, sys
 from tests.engines.support import *
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
 engine = open_engine(sys.argv[1])
 read(engine, "SELECT 1")
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 tall = read(engine, f"SELECT body FROM blobs, ({numbers(3)}) q", limit=1000)
 wide = read(engine, f"SELECT {', '.join(['body'] * 30)} FROM blobs")
 streamed = sum(len(page.rows) for page in engine.stream(numbers(5), 60, Cancellation()))
-grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-print(len(tall.cut), len(wide.cut), streamed, grown // (2**20 if sys.platform == "darwin" else 2**10))
+print(len(tall.cut), len(wide.cut), streamed, peak() - before)
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_long_cells_need_little_memory(url, dialect, pytestconfig):
     kind = "LONGTEXT" if dialect == "mysql" else "TEXT"
     execute(

@@ -29,8 +29,9 @@ class ConnectionLost(QueryError):
 
 
 class Connection(Protocol):
-    #: No query is running, and nothing of the last one is left.
-    reusable: bool
+    @property
+    def reusable(self) -> bool:
+        """No query is running, and nothing of the last one is left."""
 
     async def read(self, sql: str, window: Window, deadline: Deadline) -> Page: ...
 

@@ -139,7 +139,7 @@ class MySQLConnection:
     async def _warnings(self, deadline: Deadline) -> list[str]:
         # Its own LIMIT lifts sql_select_limit.
         await self._query(b"SHOW WARNINGS LIMIT 64", deadline)
-        messages = {}
+        messages: dict[str, None] = {}
         while rows := await self._next_rows(deadline):
             messages.update({str(text): None for _, number, text in rows if number != _INTERRUPTED})
         return list(messages)

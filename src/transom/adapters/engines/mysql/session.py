@@ -3,6 +3,7 @@
 import socket
 import ssl
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import pymysql
@@ -35,7 +36,7 @@ class Session:
                 kept = ",".join(sorted(_KEPT_MODES.intersection(modes.split(","))))
                 cursor.execute(
                     f"SET NAMES utf8mb4, sql_mode = '{kept}', {recursion} = {_UNBOUNDED},"
-                    f" max_error_count = 64, group_concat_max_len = {_GROUP_CONCAT_BYTES},"
+                    f" group_concat_max_len = {_GROUP_CONCAT_BYTES},"
                     " sql_auto_is_null = 0"
                 )
                 cursor.execute("SET SESSION TRANSACTION READ ONLY")
@@ -103,6 +104,9 @@ def _tls(options: dict[str, str]) -> dict[str, Any]:
         return {"ssl_disabled": True}
     if mode == "PREFERRED" or not any(name.startswith("ssl") for name in options):
         return {}
+    for name in ("ssl_ca", "ssl_cert", "ssl_key"):
+        if name in options and not Path(options[name]).is_file():
+            raise ValueError(f"the {name} file {options[name]} does not exist")
     context = ssl.create_default_context(cafile=options.get("ssl_ca"), capath=options.get("ssl_capath"))
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the certificates that MySQL generates would fail
     context.check_hostname = (

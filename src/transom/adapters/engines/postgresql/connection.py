@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+import psycopg
 from psycopg.adapt import Transformer
 from psycopg.pq import DiagnosticField, Format
 from psycopg.pq.abc import PGresult
@@ -32,6 +33,12 @@ BOOL, INT8, INT2, INT4, TEXT, OID, FLOAT4, FLOAT8 = 16, 20, 21, 23, 25, 26, 700,
 #: Every other type stays in the server's own text.
 _JSON_TYPES = {BOOL, INT8, INT2, INT4, OID, FLOAT4, FLOAT8}
 _MAY_NOT_FIT_JSON = {INT8, FLOAT4, FLOAT8}
+_BUILT_IN_NAMES = {
+    oid: kind.name.strip('"') + suffix
+    for kind in psycopg.postgres.types
+    for oid, suffix in ((kind.oid, ""), (kind.array_oid, "[]"))
+}
+_NO_ROWS = Window(skip=0, limit=-1, max_bytes=0)  # a read asks for one row more than its limit
 _LONGEST_NUMBER = 32
 BATCH_ROWS = 64
 LONG_ROW_BYTES = 256 * 1024
@@ -90,7 +97,7 @@ class PostgreSQLConnection:
         # Names of types cannot be looked up while rows arrive.
         described = None
         if not sql.startswith(queries.OURS):
-            described = complete(self.read(sql, Window(0, -1, 0), deadline)).columns
+            described = complete(self.read(sql, _NO_ROWS, deadline)).columns
         pipeline = self._pipeline
         complete(pipeline.send(encoded(sql), 1, deadline))
         result = complete(pipeline.receive(deadline))
@@ -129,7 +136,8 @@ class PostgreSQLConnection:
         builder = PageBuilder(window)
         while not builder.more and (result := await self._pipeline.receive(deadline)) is not None:
             if result.ntuples:
-                texts, lengths = zip(*_decode_cut_cells(result.get_value(0, 0) or b""), strict=True)
+                cut = _decode_cut_cells(_repaired(result.get_value(0, 0) or b""))
+                texts, lengths = zip(*cut, strict=True)
                 row = [text and load(text.encode()) for text, load in zip(texts, loaders, strict=True)]
                 builder.add_one(exact_rows([row])[0], dict(enumerate(lengths)))
         self._raise_error(len(statement))
@@ -144,7 +152,7 @@ class PostgreSQLConnection:
 
     async def _columns(self, result: PGresult, deadline: Deadline) -> list[ResultColumn]:
         types = _types_of(result)
-        names = list(map(self._type_names.get, types))
+        names = [_BUILT_IN_NAMES.get(oid) or self._type_names.get(oid) for oid in types]
         if None in names:
             while self._pipeline.running:
                 await self._pipeline.receive(deadline)
@@ -180,8 +188,22 @@ class PostgreSQLConnection:
 
     def _rows(self, result: PGresult) -> list[Row]:
         self._transformer.set_pgresult(result, set_loaders=False)
-        rows: list[Row] = self._transformer.load_rows(0, result.ntuples, tuple)
+        try:
+            rows: list[Row] = self._transformer.load_rows(0, result.ntuples, tuple)
+        except UnicodeDecodeError:
+            loaders = list(enumerate(map(self._loader, self._types)))
+            rows = [
+                [
+                    None if (cell := result.get_value(row, column)) is None else load(_repaired(cell))
+                    for column, load in loaders
+                ]
+                for row in range(result.ntuples)
+            ]
         return exact_rows(rows) if self._needs_check else rows
+
+
+def _repaired(cell: bytes) -> bytes:
+    return cell.decode(errors="replace").encode()
 
 
 def _loaded_as(oid: int) -> int:

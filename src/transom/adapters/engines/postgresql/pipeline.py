@@ -16,8 +16,10 @@ _HAS_CHUNKS = psycopg.capabilities.has_stream_chunked()
 _ROWS = {ExecStatus.TUPLES_OK.value, ExecStatus.TUPLES_CHUNK.value, ExecStatus.SINGLE_TUPLE.value}
 _ERROR, _SYNC = ExecStatus.FATAL_ERROR.value, ExecStatus.PIPELINE_SYNC.value
 _IDLE = TransactionStatus.IDLE.value
-_UNUSUAL_SETTINGS = """
+# An SQL_ASCII database holds any bytes, and would fail a query rather than send bad ones as UTF-8.
+_UNUSUAL_SETTINGS = b"""
 SELECT pin FROM (VALUES
+    (current_setting('server_encoding') = 'SQL_ASCII', 'SET LOCAL client_encoding = SQL_ASCII'),
     (current_setting('bytea_output') <> 'hex', 'SET LOCAL bytea_output = hex'),
     (current_setting('extra_float_digits')::int < 1, 'SET LOCAL extra_float_digits = 3')
 ) settings(unusual, pin) WHERE unusual
@@ -30,12 +32,8 @@ class Pipeline:
     def __init__(self, url: ServerUrl) -> None:
         self._connection = log_in(url)
         self._libpq = self._connection.pgconn
-        try:
-            self._pins = [pin.encode() for (pin,) in self._connection.execute(_UNUSUAL_SETTINGS)]
-            self._libpq.enter_pipeline_mode()
-        except psycopg.Error as error:
-            self._connection.close()
-            raise _lost(error) from None
+        self._libpq.enter_pipeline_mode()
+        self._pins: list[bytes] | None = None
         self._socket = self._libpq.socket
         self._before_rows = self._batch = 0
         self.running = False
@@ -52,6 +50,12 @@ class Pipeline:
 
     async def send(self, statement: bytes, batch: int, deadline: Deadline) -> None:
         """Start a statement whose rows will come `batch` at a time."""
+        if self._pins is None:
+            self._pins = []
+            await self.send(_UNUSUAL_SETTINGS, 1, deadline)
+            while (result := await self.receive(deadline)) is not None:
+                if result.ntuples and (pin := result.get_value(0, 0)):
+                    self._pins.append(pin)
         libpq = self._libpq
         self.running = True
         self.error = None
@@ -116,8 +120,4 @@ class Pipeline:
     def _break(self, error: psycopg.Error) -> ConnectionLost:
         self.broken = True
         reason = self.error and field(self.error, DiagnosticField.MESSAGE_PRIMARY)
-        return ConnectionLost(reason) if reason else _lost(error)
-
-
-def _lost(error: psycopg.Error) -> ConnectionLost:
-    return ConnectionLost(str(error).partition("\n")[0].rpartition("failed: ")[2])
+        return ConnectionLost(reason or str(error).partition("\n")[0].rpartition("failed: ")[2])

@@ -178,7 +178,7 @@ class SQLiteConnection:
         # With constant arguments each call of substr would keep a copy of its cell.
         cells = ", ".join(
             f"CASE WHEN typeof({c}) IN ('text', 'blob') AND length({c}) > {limit} "
-            f"THEN substr({c}, (SELECT 1), (SELECT {limit})) ELSE {c} END, length({c})"
+            f"THEN substr({c}, -length({c}), min(length({c}), {limit})) ELSE {c} END, length({c})"
             for c in aliases
         )
         cutting = (

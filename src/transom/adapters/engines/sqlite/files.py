@@ -24,11 +24,14 @@ _CODES: dict[str, ErrorCode] = {
     "unrecognized token": "syntax",
     "not authorized": "forbidden",
     "authorization denied": "forbidden",
+    "is prohibited": "forbidden",
     "readonly database": "forbidden",
 }
 
 
 def authorize(action: int, first: str | None, second: str | None) -> int:
+    if action == sqlite3.SQLITE_READ and (first, second) == ("sqlite_master", "sql"):
+        return sqlite3.SQLITE_DENY
     allowed = (
         action in _ACTIONS
         or (action == sqlite3.SQLITE_FUNCTION and second not in _UNSAFE_FUNCTIONS)
