@@ -78,9 +78,10 @@ def test_a_huge_cell_is_cut_and_its_length_given(report):
 def test_a_cancelled_query_stops_in_the_database(report):
     client, sql, url = report(17)
     running = f"SELECT 1 {OTHERS} AND state = 'active' AND query LIKE '%c17 a%'"
+    for_a_second = f"{running} AND query_start < now() - interval '1 second'"
     with ThreadPoolExecutor(1) as pool:
         call = pool.submit(client.call_tool, QUERY, {"queryString": sql})
-        assert soon(lambda: execute(url, running), 8)
+        assert soon(lambda: execute(url, for_a_second), 8)
         # The call's progress token took number 1.
         notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}}
         client._exchange(notice)
