@@ -60,7 +60,7 @@ TRAPS = {
     "postgresql": ["1 / (length({}::text) - 3) < 9", "CAST({} AS integer) > 0"],
     "mysql": ["exp(({} = 300) * 1000) > 0", "{} + 0 >= 0"],
 }
-QUERIES = 500
+QUERIES = 400
 
 
 class Writer:

@@ -46,10 +46,21 @@ def check(pieces: list[Piece], policy: Policy) -> Verdict:
     is_nested = (
         policy.lookup.dialect == "mysql" and len({id(c.node.parent) for c in analysis.resolver.ctes}) > 1
     )
+    # Nor do we rely on folding letter case just as the engine does.
+    respelt = {
+        cte
+        for relation, cte in analysis.resolver.cte_reads
+        if analysis.tokens[relation.name[0]].value != analysis.tokens[cte.position].value
+    }
     for cte in analysis.resolver.ctes:
         name = analysis.tokens[cte.position]
         table = policy.lookup.find([name])
-        if is_nested or policy.lookup.is_system_name(name.value) or (table and policy.is_restricted(table)):
+        if (
+            is_nested
+            or cte in respelt
+            or policy.lookup.is_system_name(name.value)
+            or (table and policy.is_restricted(table))
+        ):
             splices.rename_cte(cte.position)
     template = splices.template()
     return Verdict(

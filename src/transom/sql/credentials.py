@@ -38,7 +38,7 @@ _BY_TABLE = (
     (r"^(?:(?:django|user|auth|web|http|ci|flask) )?session$", words("key sid sess payload data")),
     (r"token\b|api ?key|access ?key", words("key value digest hash key_hash token_key jti")),
     (r"\bsecret\b|credential", words("key value data hash")),
-    (r"\b[th]?otp|two ?factor|\bmfa\b|\b2 fa\b|authenticator", words("key seed code data bin_key")),
+    (r"\b[th]?otp\b|two ?factor|\bmfa\b|\b2 fa\b|authenticator", words("key seed code data bin_key")),
     (r"oauth|oidc|openid", words("code device_code user_code code_challenge nonce")),
     (r"^oauth (?:auth code|access token|refresh token)$", words("id")),
     (r"email ?confirmation|password ?reset|verification|invitation|magic ?link", words("key code hash")),

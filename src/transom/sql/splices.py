@@ -133,6 +133,8 @@ class Splices:
         names, is_doubtful = self._mentions
         if is_doubtful or not secret.isdisjoint(names | source.named.keys()):
             return True
+        if self._dialect == "mysql" and not all(name.isascii() or name in source.by_name for name in names):
+            return True  # its collation may take an accented name for a plain one
         # On PostgreSQL a bare alias is the whole row, and `alias.name` can pass it to a function.
         if self._dialect == "postgresql" and source.alias.lower() in names:
             return True
