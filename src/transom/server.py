@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from transom.adapters.engines import open_engine
-from transom.adapters.state import STATE_TABLES, default_state_path, open_state
+from transom.adapters.state import STATE_TABLES, open_state
 from transom.api_wiring import install_api
 from transom.auth.principal import LOCAL_ADMIN, Principal
 from transom.data.database import Database
 from transom.data.databases import Databases
 from transom.data.jpql import enable_jpql
 from transom.errors import ConfigurationError
-from transom.features import basics, data, methods
+from transom.features import basics, data, health, methods
+from transom.oauth_wiring import install_oauth
 from transom.runtime.folders import HandlerFolder
 from transom.runtime.hub import Hub
 from transom.runtime.inspection import checked_offers
@@ -42,12 +43,16 @@ class Server(Hub):
         if db is not None:
             settings |= {"databases": dict(db)} if isinstance(db, Mapping) else {"db": str(db)}
         loaded = load_settings(config, **settings)
-        self._project = Path.cwd()
-        super().__init__(name, loaded, open_state(loaded.state, self._project), instructions)
+        state = open_state(loaded.state, Path.cwd(), loaded.redis)
+        self._private_files = [state.file] if state.file else []
+        super().__init__(name, loaded, state, instructions)
         self.databases = Databases(loaded, reserved=STATE_TABLES)
         self.router = Router(self)
         self.asgi = AsgiApplication(self, self.router)
         self.wsgi = WsgiApplication(self.router)
+        health.install(self, self.databases, self.router)
+        if loaded.oauth:
+            install_oauth(self, self.router)
         self._folders: list[HandlerFolder] = []
         with self.installing():
             methods.install(self)
@@ -60,8 +65,7 @@ class Server(Hub):
 
     def add_database(self, url: str, name: str | None = None) -> Database:
         """Offer a database for querying. Nothing connects until the first query."""
-        private = [default_state_path(self._project)]
-        engine = open_engine(url, pool_size=self.settings.pool_size, private=private)
+        engine = open_engine(url, pool_size=self.settings.pool_size, private=self._private_files)
         database = self.databases.add(name, engine)
         enable_jpql(database, self.databases)
         with self.installing():
@@ -90,6 +94,8 @@ class Server(Hub):
     def close(self) -> None:
         while self._folders:
             self._folders.pop().stop()
+        self.audit.flush()
+        self.relay.close()
         self.databases.close()
         self.state.close()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from transom.events.names import Kind
+from transom.runtime.relay import Relay
 
 #: The notification for a changed list, and the name under which `subscriptions/listen` asks for it.
 LIST_CHANGES: dict[Kind, tuple[str, str]] = {
@@ -24,7 +25,9 @@ class Change(NamedTuple):
 
 
 class Changes:
-    def __init__(self) -> None:
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        relay.on("change", lambda content, sent: self._tell(Change(*content)))
         self._listeners: dict[object, Callable[[Change], None]] = {}
 
     def listen(self, listener: Callable[[Change], None]) -> Callable[[], object]:
@@ -34,6 +37,12 @@ class Changes:
         return lambda: self._listeners.pop(key, None)
 
     def publish(self, change: Change) -> None:
+        self._tell(change)
+        # What a worker registers while it starts is news to nobody.
+        if change.uri or self._relay.since:
+            self._relay.send("change", change)
+
+    def _tell(self, change: Change) -> None:
         for listener in list(self._listeners.values()):
             listener(change)
 

@@ -1,5 +1,6 @@
 """What a handler knows of its caller, and how it speaks to them."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,13 +30,16 @@ class Context:
         "answers",
         "asked",
         "cancellation",
+        "carried",
         "facts",
+        "idempotency_key",
         "modern",
         "peer",
         "principal",
         "request",
         "scheduler",
         "snapshot",
+        "started",
     )
 
     def __init__(self, request: Request, peer: Peer, snapshot: Snapshot, modern: bool) -> None:
@@ -48,6 +52,11 @@ class Context:
         self.cancellation = peer.cancellation
         self.answers: dict[str, Json] = {}
         self.asked = 0
+        #: Values of the pipeline's own that last, signed, across the rounds of input requests.
+        self.carried: dict[str, str] = {}
+        #: In a write: the same for every attempt at one action, and unlike any other caller's.
+        self.idempotency_key: str | None = None
+        self.started = time.time()
         self.facts: dict[str, Any] = {}
 
     @property

@@ -1,8 +1,10 @@
 """The pipeline: one request in, one answer out, on every transport."""
 
-from collections.abc import AsyncGenerator, Hashable
+import sys
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from transom.errors import ToolError
 from transom.events.names import action_event
@@ -12,7 +14,9 @@ from transom.protocol.encoding import Gapped, encode, encode_message
 from transom.protocol.errors import ProtocolError
 from transom.protocol.headers import check_routing_headers, check_version_header
 from transom.protocol.messages import Json, Request, RequestId, failure, success
-from transom.runtime.cancellation import Cancellation, Cancelled
+from transom.runtime.audit.trail import AuditTrail
+from transom.runtime.audit.verdicts import OK, Verdict, verdict_of
+from transom.runtime.cancellation import Cancelled
 from transom.runtime.context import Context, InputRequired
 from transom.runtime.faults import masked
 from transom.runtime.inputs import InputExchange
@@ -20,11 +24,16 @@ from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimited, RateLimiter
 from transom.runtime.peer import Peer
 from transom.runtime.results import error_text, failed
+from transom.runtime.running import RunningRequests
 from transom.runtime.streaming import pour
 
-#: Answered from memory, and needed to connect at all, so they do not count against the rate limit.
+if TYPE_CHECKING:
+    from transom.runtime.audit.telemetry import Telemetry
+
+#: Answered from memory, and needed to connect at all, so neither limited nor audited unless they fail.
 _FREE_METHODS = revisions.LISTS | {"initialize", "ping", "server/discover"}
 _MAX_INPUT_ROUNDS = 20
+_ABANDONED = Verdict("cancelled", "The server stopped waiting for the handler.")
 
 
 @dataclass(slots=True)
@@ -40,14 +49,31 @@ def refusal(identifier: RequestId | None, error: ProtocolError) -> Answer:
 
 class Dispatcher:
     def __init__(
-        self, registry: Registry, invoker: Invoker, inputs: InputExchange, limiter: RateLimiter, info: Json
+        self,
+        registry: Registry,
+        invoker: Invoker,
+        inputs: InputExchange,
+        limiter: RateLimiter,
+        requests: RunningRequests,
+        audit: AuditTrail,
+        info: Json,
     ) -> None:
         self._registry = registry
         self._invoker = invoker
         self._inputs = inputs
         self._limiter = limiter
+        self._requests = requests
+        self._audit = audit
         self._signature = {revisions.SERVER_KEY: info}
-        self._running: dict[Hashable, list[Cancellation]] = {}
+
+    @cached_property
+    def _telemetry(self) -> "Telemetry | None":
+        """On when the process has set up OpenTelemetry, and free when it has not."""
+        if not sys.modules.keys() & {"opentelemetry.sdk.trace", "opentelemetry.sdk.metrics"}:
+            return None
+        from transom.runtime.audit.telemetry import Telemetry
+
+        return Telemetry()
 
     async def handle(self, request: Request, peer: Peer) -> Answer | None:
         """Never raises. A notification has no answer."""
@@ -58,26 +84,50 @@ class Dispatcher:
         if request.id is None:
             await self._notice(ctx)
             return None
-        key = (peer.session, ctx.principal.id, request.id)
-        running = self._running.setdefault(key, [])
-        running.append(peer.cancellation)
+        self._requests.add(ctx)
+        end_span = self._telemetry and self._telemetry.begin(ctx)
+        verdict = _ABANDONED
         try:
-            result = await self._result(self._admit(ctx), ctx)
-            peer.cancellation.check()
-            message = encode_message(success(request.id, self._dress(result, ctx) if ctx.modern else result))
-            return Answer(pour(message, ctx) if isinstance(message, Gapped) else message)
-        except (Exception, Cancelled, SystemExit) as error:
-            return self._failure(error, ctx)
+            answer, result = await self._answer(request.id, ctx)
+            verdict = verdict_of(ctx, result, answer.error)
+            return answer
         finally:
-            running.remove(peer.cancellation)
-            if not running:
-                self._running.pop(key, None)
+            self._requests.remove(ctx)
+            if request.method not in _FREE_METHODS or verdict is not OK:
+                self._audit.record(ctx, verdict)
+            if end_span:
+                end_span(verdict)
 
-    def cancel(self, identifier: RequestId, ctx: Context) -> None:
-        running = list(self._running.get((ctx.peer.session, ctx.principal.id, identifier), ()))
-        # Two clients that share a token may use one id; then nobody can tell whose request is meant.
-        if len(running) == 1:
-            running[0].cancel()
+    async def _answer(self, identifier: RequestId, ctx: Context) -> tuple[Answer, Any]:
+        try:
+            entry = self._admit(ctx)
+            if ctx.request.method not in _FREE_METHODS:
+                self._audit.require_room()
+                await self._limiter.admit(ctx.peer)
+            result = await self._result(entry, ctx)
+            # A write that has run is reported as it ended, whether or not anyone still waits.
+            if ctx.cancellation.cancelled and "acted" not in ctx.facts:
+                raise Cancelled
+            return self._success(identifier, result, ctx), result
+        except Cancelled:
+            error = ProtocolError(errors.CANCELLED, "Request cancelled")
+        except ProtocolError as raised:
+            error = raised
+        except (Exception, SystemExit) as raised:
+            shown = masked(raised, errors.excerpt(ctx.request.method), ctx)
+            if ctx.request.method != "tools/call":
+                error = _protocol_error(shown, expected=shown is raised)
+            else:
+                # As a result, it reaches the model, which can act on it.
+                ctx.note(
+                    detail=shown.summary, outcome="refused" if isinstance(shown, RateLimited) else "error"
+                )
+                return self._success(identifier, failed(shown), ctx), failed(shown)
+        return Answer(encode(failure(identifier, error)), error.status if ctx.modern else 200, error), None
+
+    def _success(self, identifier: RequestId, result: Json, ctx: Context) -> Answer:
+        message = encode_message(success(identifier, self._dress(result, ctx) if ctx.modern else result))
+        return Answer(pour(message, ctx) if isinstance(message, Gapped) else message)
 
     def _admit(self, ctx: Context) -> Registration:
         request, headers = ctx.request, ctx.peer.headers
@@ -91,9 +141,8 @@ class Dispatcher:
         entry = self._method(ctx)
         other_era = revisions.HANDSHAKE_ONLY if ctx.modern else revisions.MODERN_ONLY
         if entry is None or request.method in other_era or request.method.startswith("notifications/"):
+            ctx.note(unknown=True)
             raise errors.method_not_found(request.method)
-        if request.method not in _FREE_METHODS:
-            self._limiter.admit(ctx.principal.id)
         return entry
 
     def _method(self, ctx: Context) -> Registration | None:
@@ -124,7 +173,9 @@ class Dispatcher:
                 await self._inputs.gather(needed.requests, ctx)
                 ctx.asked = 0
             else:
-                return {} if result is None else result
+                if not isinstance(result, dict | None):
+                    raise TypeError("a method's handler must return a dict")
+                return result or {}
         raise ToolError(f"The call still lacked its input after {_MAX_INPUT_ROUNDS} requests.")
 
     def _dress(self, result: Json, ctx: Context) -> Json:
@@ -137,24 +188,10 @@ class Dispatcher:
             return {"ttlMs": lifetime, "cacheScope": "private"} | dressed
         return dressed
 
-    def _failure(self, error: BaseException, ctx: Context) -> Answer:
-        identifier, method = ctx.request.id, ctx.request.method
-        assert identifier is not None
-        if isinstance(error, Cancelled):
-            error = ProtocolError(errors.CANCELLED, "Request cancelled")
-        elif not isinstance(error, ProtocolError):
-            shown = masked(error, errors.excerpt(method), ctx)
-            if method == "tools/call":
-                # As a result, it reaches the model, which can act on it.
-                result = failed(shown)
-                return Answer(encode(success(identifier, self._dress(result, ctx) if ctx.modern else result)))
-            if isinstance(shown, RateLimited):
-                data = {"retryAfter": shown.retry_after}
-                error = ProtocolError(errors.RATE_LIMITED, error_text(shown), data, status=429)
-            else:
-                code = errors.INVALID_PARAMS if shown is error else errors.INTERNAL_ERROR
-                error = ProtocolError(code, error_text(shown))
-        answer = refusal(identifier, error)
-        if not ctx.modern:
-            answer.status = 200
-        return answer
+
+def _protocol_error(error: ToolError, *, expected: bool) -> ProtocolError:
+    if isinstance(error, RateLimited):
+        return ProtocolError(
+            errors.RATE_LIMITED, error_text(error), {"retryAfter": error.retry_after}, status=429
+        )
+    return ProtocolError(errors.INVALID_PARAMS if expected else errors.INTERNAL_ERROR, error_text(error))

@@ -150,7 +150,7 @@ class Handlers:
                     name: params["arguments" if name == "arguments" else "value"]
                     for name in signature.parameters
                 }
-                return function(**given, **({signature.context_name: ctx} if signature.context_name else {}))
+                return function(**given, **signature.context(ctx))
 
             complete.__dict__["__wrapped__"] = function
             self.on(completion_event(owner, argument), replace=replace)(complete)
@@ -180,7 +180,7 @@ class Handlers:
                 outputSchema=signature.output_schema,
                 annotations=(annotations or {}) | present(readOnlyHint=read_only) or None,
                 confirm=confirm,
-                preview=preview,
+                preview=preview and raw_handler(preview, signature, only=Signature(preview)),
             )
 
         handler = raw_handler(function, signature, partial(tool_value, signature))

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from transom.runtime.app import App
 from transom.runtime.artifacts import Artifacts
+from transom.runtime.audit.trail import AuditTrail
 from transom.runtime.authentication import Authenticator
 from transom.runtime.changes import RESOURCE_UPDATED, Change, Changes
 from transom.runtime.directory import Directory
@@ -16,9 +17,13 @@ from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimiter
 from transom.runtime.log_levels import LogLevels
 from transom.runtime.preparation import Preparation
+from transom.runtime.relay import Relay
+from transom.runtime.running import RunningRequests
 from transom.runtime.signing import Signer
 from transom.runtime.state import State
 from transom.runtime.tools import ToolRunner
+from transom.runtime.writes.actions import Actions
+from transom.runtime.writes.confirmation import Confirmer
 from transom.settings import Settings
 from transom.version import VERSION
 
@@ -38,15 +43,21 @@ class Hub(Handlers):
         self.authenticator = Authenticator(settings, state)
         self.artifacts = Artifacts(state, self.signer)
         self.log_levels = LogLevels(state)
-        self.changes = Changes()
+        self.relay = Relay(state)
+        self.changes = Changes(self.relay)
+        self.requests = RunningRequests(self.relay)
+        self.audit = AuditTrail(settings, state)
         self.invoker = Invoker()
         self.directory = Directory(self.invoker)
-        self.tool_runner = ToolRunner(self.invoker)
+        confirmer = Confirmer(self.signer, self.invoker, prompt_only=settings.confirmation == "prompt")
+        self.tool_runner = ToolRunner(self.invoker, Actions(state, confirmer, self.audit))
         self.dispatcher = Dispatcher(
             self.registry,
             self.invoker,
             InputExchange(self.signer),
-            RateLimiter(settings.rate_limit),
+            RateLimiter(settings.rate_limit, state),
+            self.requests,
+            self.audit,
             self.info,
         )
         #: Entered when Transom itself runs the event loop, and left when it stops.
@@ -60,6 +71,7 @@ class Hub(Handlers):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            stack.callback(self.audit.flush)
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
             yield

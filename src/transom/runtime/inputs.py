@@ -30,10 +30,11 @@ class InputExchange:
             earlier = await self._signer.read(str(state), _purpose(ctx), ANSWER_SECONDS, ctx.scheduler)
             if earlier is None:
                 raise invalid_params("requestState is altered, expired or from another call. Start again.")
-            ctx.answers |= earlier
+            answers, ctx.carried = earlier
+            ctx.answers |= answers
 
     async def defer(self, requests: dict[str, Json], ctx: Context) -> Json:
-        state = await self._signer.sign(ctx.answers, _purpose(ctx), ctx.scheduler)
+        state = await self._signer.sign([ctx.answers, ctx.carried], _purpose(ctx), ctx.scheduler)
         return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
 
     async def gather(self, requests: dict[str, Json], ctx: Context) -> None:

@@ -1,13 +1,21 @@
-"""The rate limit of each caller."""
+"""The rate limit of each caller, shared by all workers."""
 
 import math
 import time
+from dataclasses import dataclass
 from threading import Lock
 
-from transom.errors import ToolError
+from transom.errors import ToolError, UnavailableError
+from transom.runtime.faults import log
+from transom.runtime.peer import Peer
+from transom.runtime.state import State
 from transom.settings.model import parse_rate
 
 _SWEEP_ABOVE = 10_000
+#: A worker draws this share of the limit at a time, so that most calls need no round trip.
+_SHARE = 0.02
+#: After the shared count has failed, a worker counts by itself for this long.
+_ALONE_SECONDS = 10
 
 
 class RateLimited(ToolError):
@@ -16,23 +24,65 @@ class RateLimited(ToolError):
         super().__init__(f"Rate limit of {rate} exceeded.", hint=f"Retry in {self.retry_after} seconds.")
 
 
+@dataclass(slots=True)
+class _Allowance:
+    end: float
+    left: int = 0
+    #: The window has no more to draw.
+    final: bool = False
+
+
 class RateLimiter:
     """Counts calls in a window that opens with each caller's first."""
 
-    def __init__(self, rate: str) -> None:
+    def __init__(self, rate: str, state: State) -> None:
         self._text = rate
         self._calls, self._seconds = parse_rate(rate)
-        self._windows: dict[str, tuple[float, int]] = {}
+        self._draw = max(1, int(self._calls * _SHARE))
+        self._state = state
+        self._allowances: dict[str, _Allowance] = {}
+        self._alone_until = 0.0
         self._lock = Lock()
 
-    def admit(self, caller: str) -> None:
+    async def admit(self, peer: Peer) -> None:
+        caller = peer.caller.principal.id
+        while not self._spend(caller):
+            # One stdio process is the whole server.
+            if peer.session or time.monotonic() < self._alone_until:
+                self._credit(caller, self._calls, self._seconds, final=True)
+            else:
+                await peer.scheduler.blocking(self._draw_shared, caller)
+
+    def _spend(self, caller: str) -> bool:
         now = time.monotonic()
         with self._lock:
-            end, count = self._windows.get(caller, (now, 0))
-            if end <= now:
-                end, count = now + self._seconds, 0
-                if len(self._windows) > _SWEEP_ABOVE:
-                    self._windows = {key: window for key, window in self._windows.items() if window[0] > now}
-            if count >= self._calls:
-                raise RateLimited(self._text, end - now)
-            self._windows[caller] = end, count + 1
+            allowance = self._allowances.get(caller)
+            if allowance is None or allowance.end <= now:
+                return False
+            if allowance.left:
+                allowance.left -= 1
+                return True
+            if allowance.final:
+                raise RateLimited(self._text, allowance.end - now)
+            return False
+
+    def _draw_shared(self, caller: str) -> None:
+        try:
+            total, seconds = self._state.counters.add(f"rate:{caller}", self._draw, self._seconds)
+        except UnavailableError as error:
+            log.warning("Each worker counts calls by itself for now. %s", error)
+            self._alone_until = time.monotonic() + _ALONE_SECONDS
+            return
+        granted = max(0, min(self._draw, self._calls - (total - self._draw)))
+        self._credit(caller, granted, seconds, final=total >= self._calls)
+
+    def _credit(self, caller: str, calls: int, seconds: float, *, final: bool) -> None:
+        now = time.monotonic()
+        with self._lock:
+            allowance = self._allowances.get(caller)
+            if allowance is None or allowance.end <= now:
+                if len(self._allowances) > _SWEEP_ABOVE:
+                    self._allowances = {key: one for key, one in self._allowances.items() if one.end > now}
+                allowance = self._allowances[caller] = _Allowance(now + seconds)
+            allowance.left += calls
+            allowance.final |= final

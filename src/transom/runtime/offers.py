@@ -14,6 +14,7 @@ from transom.protocol.messages import Json
 from transom.protocol.uris import UriTemplate, is_template
 from transom.runtime.results import failed
 from transom.runtime.validation import Validator
+from transom.runtime.writes.schemas import listed_inputs, listed_outputs
 
 #: Keys of a schema that steer the pipeline and are never listed.
 PRIVATE_KEYS = frozenset({"scopes", "failure", "confirm", "preview", "delegates", "always_listed"})
@@ -43,6 +44,12 @@ class Offer:
             raise TypeError("`scopes` must be a list")
         self.scopes = frozenset((*schema.get("scopes", ()), *describer.scopes, *action.scopes))
         self.fail: Callable[[ToolError], Json] = schema.get("failure", failed)
+        self._own = self.public
+        if self.kind == "tool" and self.read_only is False:
+            self.public = self._own | {"inputSchema": listed_inputs(self._own["inputSchema"], self.confirms)}
+            if self.confirms and "outputSchema" in self._own:
+                self.public["outputSchema"] = listed_outputs(self._own["outputSchema"])
+        self.is_write = self.kind == "tool" and self.read_only is False and not schema.get("delegates")
         self.listing = msgspec.Raw(encode(self.public))
 
     def _complete(self, public: Json) -> Json:
@@ -61,11 +68,11 @@ class Offer:
 
     @cached_property
     def inputs(self) -> Validator:
-        return Validator(self.public["inputSchema"])
+        return Validator((self._own if self.is_write else self.public)["inputSchema"])
 
     @cached_property
     def outputs(self) -> Validator | None:
-        schema = self.public.get("outputSchema")
+        schema = self._own.get("outputSchema")
         return None if schema is None else Validator(schema)
 
     @cached_property
@@ -81,6 +88,10 @@ class Offer:
         """None when a tool declares itself neither a read nor a write."""
         hint: bool | None = (self.public.get("annotations") or {}).get("readOnlyHint")
         return hint
+
+    @property
+    def confirms(self) -> bool:
+        return bool(self.options.get("confirm", True) or self.options.get("delegates"))
 
     @property
     def argument_names(self) -> tuple[str, ...]:

@@ -46,6 +46,7 @@ class Peer:
     headers: Mapping[str, str] | None = field(default=None, repr=False)
     #: Where this server's HTTP paths start, as the client sees it.
     base_url: str | None = None
+    address: str | None = None
     #: Whether the transport can hold a notification stream open.
     can_listen: bool = True
     #: The web framework's own request, when one is attached.

@@ -98,9 +98,10 @@ class Signature:
                 problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
                 raise InvalidArguments(f"Invalid arguments: {excerpt('; '.join(problems), 1000)}") from None
             keywords = dict(zip(self.parameters, values, strict=True))
-        if self.context_name:
-            keywords[self.context_name] = ctx
-        return keywords
+        return keywords | self.context(ctx)
+
+    def context(self, ctx: Context) -> dict[str, Any]:
+        return {self.context_name: ctx} if self.context_name else {}
 
     @cached_property
     def _result(self) -> "TypeAdapter[Any] | None":

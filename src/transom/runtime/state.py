@@ -6,7 +6,7 @@ Times are seconds since the epoch.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,96 @@ class FileStore(Protocol):
     def read(self, file_id: str) -> Iterator[bytes]: ...
 
 
+class ActionRecord(NamedTuple):
+    #: A digest of the tool and its arguments.
+    fingerprint: str
+    #: The result as JSON. None while the action runs, and for ever if its process died.
+    result: str | None
+
+
+class ActionStore(Protocol):
+    """Writes that have begun, each known by its confirmation, its idempotency key or both."""
+
+    def claim(self, ids: Sequence[str], fingerprint: str, lifetime: float) -> bool:
+        """Durably take all of the ids, or none. False means that one was already taken."""
+
+    def find(self, ids: Sequence[str]) -> ActionRecord | None: ...
+
+    def finish(self, ids: Sequence[str], result: str) -> None: ...
+
+    def release(self, ids: Sequence[str]) -> None:
+        """Give up a claim whose action did not begin."""
+
+
+Outcome = Literal["ok", "error", "refused", "pending", "started", "cancelled", "unauthenticated"]
+
+
+class AuditRecord(NamedTuple):
+    time: float
+    caller: str | None
+    user: str | None
+    client: str | None
+    address: str | None
+    method: str
+    #: The tool, prompt, resource or download.
+    name: str | None
+    #: JSON, with secrets removed.
+    arguments: str | None
+    outcome: Outcome
+    detail: str | None
+    rows: int | None
+    milliseconds: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class AuditFilter:
+    caller: str | None = None
+    name: str | None = None
+    outcome: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+class AuditStore(Protocol):
+    def append(self, records: Sequence[AuditRecord]) -> None:
+        """Durably store all of the records, or none."""
+
+    def page(
+        self, wanted: AuditFilter, limit: int, *, after: int | None = None, before: int | None = None
+    ) -> list[tuple[int, AuditRecord]]:
+        """Numbered records, oldest first: the first ones past `after`, or else the last ones."""
+
+    def prune(self, before: float) -> bool:
+        """Delete some records older than this. True means that there may be more."""
+
+
+class Counters(Protocol):
+    def add(self, key: str, amount: int, seconds: float) -> tuple[int, float]:
+        """Add to a count that lapses `seconds` after its first addition. Return it and the time left."""
+
+
+class Notices(Protocol):
+    """Short messages from one worker to all the others."""
+
+    def send(self, messages: Sequence[str]) -> None: ...
+
+    def receive(self) -> list[str]:
+        """What was sent since the last call. The first call subscribes. One thread at a time may call."""
+
+
 class State(Protocol):
+    @property
+    def actions(self) -> ActionStore: ...
+
+    @property
+    def audit(self) -> AuditStore: ...
+
+    @property
+    def counters(self) -> Counters: ...
+
+    @property
+    def notices(self) -> Notices: ...
+
     @property
     def tokens(self) -> TokenStore: ...
 

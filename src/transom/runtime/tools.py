@@ -11,25 +11,48 @@ from transom.runtime.faults import log, masked
 from transom.runtime.invocation import Invoker
 from transom.runtime.offers import Offer
 from transom.runtime.results import Result, tool_result
-from transom.runtime.validation import Validator
+from transom.runtime.validation import InvalidArguments, Validator
+from transom.runtime.writes.actions import Actions
+from transom.runtime.writes.confirmation import Refused
 
 
 class ToolRunner:
-    def __init__(self, invoker: Invoker) -> None:
+    def __init__(self, invoker: Invoker, actions: Actions) -> None:
         self._invoker = invoker
+        self._actions = actions
 
     async def run(self, offer: Offer, arguments: Json, ctx: Context) -> Json:
         """Run a tool that `Directory.find` gave for this caller. Failures come back as `isError`."""
+        ctx.facts["name"] = offer.name
         try:
+            if offer.is_write:
+                return await self._actions.run(offer, arguments, ctx, self._act)
             arguments = offer.inputs.arguments(arguments)
+        except ProtocolError:
+            raise
+        except Exception as error:
+            return _failure(offer, error, ctx)
+        return await self._act(offer, arguments, ctx)
+
+    async def _act(self, offer: Offer, arguments: Json, ctx: Context) -> Json:
+        try:
             result = tool_result(await self._invoker.invoke(offer.action, arguments, ctx))
             if offer.outputs and not result["isError"]:
                 _check_output(offer.name, offer.outputs, result)
         except ProtocolError:
             raise
         except (Exception, SystemExit) as error:
-            return offer.fail(masked(error, f"the tool {offer.name}", ctx))
+            return _failure(offer, error, ctx)
         return result
+
+
+def _failure(offer: Offer, error: BaseException, ctx: Context) -> Json:
+    shown = masked(error, f"the tool {offer.name}", ctx)
+    if isinstance(shown, Refused) or getattr(shown, "code", None) in ("refused", "forbidden"):
+        ctx.note(outcome="refused")
+    # That message quotes the values, and one may be a password.
+    ctx.note(detail="Invalid arguments" if isinstance(shown, InvalidArguments) else shown.summary)
+    return offer.fail(shown)
 
 
 def _check_output(name: str, outputs: Validator, result: Json) -> None:

@@ -19,17 +19,29 @@ def present(**fields: Any) -> Json:
 
 
 def raw_handler(
-    function: Callable[..., Any], signature: Signature, finish: Callable[[Any], Any] = lambda value: value
+    function: Callable[..., Any],
+    signature: Signature,
+    finish: Callable[[Any], Any] = lambda value: value,
+    *,
+    only: Signature | None = None,
 ) -> Handler:
+    """With `only`, the function is a companion that takes some of the signature's arguments."""
+
+    def bind(arguments: Json, ctx: Context) -> dict[str, Any]:
+        keywords = signature.bind(arguments, ctx)
+        if only is None:
+            return keywords
+        return {name: keywords[name] for name in only.parameters} | only.context(ctx)
+
     async def call_async(arguments: Json, ctx: Context) -> Any:
-        value = function(**signature.bind(arguments, ctx))
+        value = function(**bind(arguments, ctx))
         return finish(await value)
 
     async def finish_later(pending: Any) -> Any:
         return finish(await pending)
 
     def call(arguments: Json, ctx: Context) -> Any:
-        value = function(**signature.bind(arguments, ctx))
+        value = function(**bind(arguments, ctx))
         return finish_later(value) if inspect.iscoroutine(value) else finish(value)
 
     handler: Handler = call_async if is_async(function) else call

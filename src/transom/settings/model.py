@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from transom.settings.api import ApiSettings
 from transom.settings.app import AppSettings
 from transom.settings.data import DataSettings
+from transom.settings.oauth import OAuthSettings
 from transom.settings.structure import StructureSettings
 
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
@@ -42,13 +43,19 @@ class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     allowed_origins: tuple[str, ...] = ()
     public_url: str | None = None
     wsgi_listen: bool = False
+    redis: str | None = None
+    audit: bool = True
+    audit_retention_days: Annotated[float, Meta(gt=0)] = 90
     api: ApiSettings = field(default_factory=ApiSettings)
+    oauth: OAuthSettings | None = None
     app: AppSettings = field(default_factory=AppSettings)
     structure: StructureSettings = field(default_factory=StructureSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         parse_rate(self.rate_limit)
+        if self.redis and urlsplit(self.redis).scheme not in ("redis", "rediss", "unix"):
+            raise ValueError("redis must look like redis://host:6379/0")
         for origin in self.allowed_origins:
             _require_web_address("allowed_origins", origin)
         if self.public_url:

@@ -47,6 +47,7 @@ class AsgiApplication:
             scope.get("scheme", "http"),
             root,
             LOOP,
+            address=(scope.get("client") or [None])[0],
             native=native,
         )
         watch = _HangUpWatch(receive, request.cancellation)

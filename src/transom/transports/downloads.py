@@ -6,6 +6,7 @@ from transom.errors import ToolError
 from transom.protocol.encoding import Stream
 from transom.protocol.messages import Request
 from transom.runtime.artifacts import URL_PREFIX, NotAllowed
+from transom.runtime.audit.verdicts import OK, Verdict
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
@@ -31,11 +32,16 @@ class Downloads:
             message = "This link is altered, expired or revoked. Call the tool again for a new one."
             return self._gate.challenge(request, message if signature else None)
         peer = self._gate.peer(request, caller, lambda message: None)
-        ctx = Context(Request(None, "download", {"path": path}, {}), peer, self._hub.registry.snapshot, False)
+        ctx = Context(Request(None, "download", {}, {}), peer, self._hub.registry.snapshot, False)
+        ctx.note(name=path)
         try:
+            self._hub.audit.require_room()
             download = await self._hub.artifacts.open(ctx, path)
         except ToolError as error:
-            return json_response({"error": error.summary}, 403 if isinstance(error, NotAllowed) else 503)
+            refused = isinstance(error, NotAllowed)
+            self._hub.audit.record(ctx, Verdict("refused" if refused else "error", error.summary))
+            return json_response({"error": error.summary}, 403 if refused else 503)
+        self._hub.audit.record(ctx, OK if download else Verdict("error", "Not found"))
         if download is None:
             return json_response({"error": "There is no such download, or it has expired."}, 404)
         headers = [("etag", f'"{download.version}"'), ("cache-control", "private, no-cache")]

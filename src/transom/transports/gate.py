@@ -29,6 +29,7 @@ class Gate:
                 return await route(request)
             if not self._origins.allows(origin):
                 message = f"The origin {excerpt(origin)} is not allowed. The setting is allowed_origins."
+                self._record(request, message)
                 return json_response(failure(None, ProtocolError(FORBIDDEN, message)), 403)
             response = HttpResponse(204, []) if request.method == "OPTIONS" else await route(request)
             response.headers += cors_headers(request)
@@ -53,6 +54,7 @@ class Gate:
             )
         else:
             message, header = message or "Send the header Authorization: Bearer <token>.", "Bearer"
+        self._record(request, message)
         response = json_response(failure(None, ProtocolError(UNAUTHORIZED, message)), 401)
         response.headers.append(("www-authenticate", header))
         return response
@@ -65,6 +67,11 @@ class Gate:
             notify,
             headers=request.headers,
             base_url=self.base_url(request),
+            address=request.address,
             can_listen=False,
             native=request.native,
         )
+
+    def _record(self, request: HttpRequest, reason: str) -> None:
+        client = request.headers.get("user-agent")
+        self._hub.audit.record_failed_sign_in("sign-in", client, request.address, reason)

@@ -25,6 +25,7 @@ class HttpRequest:
     #: The prefix under which the server is mounted.
     root: str
     scheduler: Scheduler
+    address: str | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
     #: The web framework's own request, when one is attached.
     native: Any = field(default=None, repr=False)

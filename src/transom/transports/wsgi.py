@@ -33,6 +33,7 @@ def request_from(environ: WSGIEnvironment, read: Callable[[int], bytes], native:
         environ["wsgi.url_scheme"],
         environ.get("SCRIPT_NAME", "").rstrip("/"),
         BLOCKING,
+        address=environ.get("REMOTE_ADDR"),
         native=native,
     )
 

@@ -8,12 +8,21 @@ import hashlib
 import os
 import re
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from transom.adapters.engines.urls import parse_url
 from transom.errors import ConfigurationError
-from transom.runtime.state import FileStore, State, TokenStore, ValueStore
+from transom.runtime.state import (
+    ActionStore,
+    AuditStore,
+    Counters,
+    FileStore,
+    Notices,
+    TokenStore,
+    ValueStore,
+)
 
 if TYPE_CHECKING:
     from transom.adapters.state.database import StateDatabase
@@ -21,7 +30,18 @@ if TYPE_CHECKING:
 TABLE_PREFIX = "transom_"
 #: Hidden from every query, since the state may share a database with the app.
 STATE_TABLES = frozenset(
-    TABLE_PREFIX + name for name in ("version", "tokens", "values", "files", "file_chunks")
+    TABLE_PREFIX + name
+    for name in (
+        "version",
+        "tokens",
+        "values",
+        "files",
+        "file_chunks",
+        "actions",
+        "audit",
+        "counters",
+        "notices",
+    )
 )
 
 
@@ -38,7 +58,10 @@ def default_state_path(project: Path) -> Path:
 class SqlState:
     """Hands out the stores, and loads SQLAlchemy only when the first one is asked for."""
 
-    def __init__(self, url: str | None, project: Path) -> None:
+    def __init__(self, url: str | None, project: Path, redis: str | None) -> None:
+        if redis and not find_spec("redis"):
+            raise ConfigurationError("The setting `redis` needs Transom's `redis` extra.")
+        self._redis = redis
         try:
             self._location = parse_url(url) if url else None
         except ConfigurationError as error:
@@ -69,11 +92,42 @@ class SqlState:
 
         return SqlFileStore(self._database)
 
+    @cached_property
+    def actions(self) -> ActionStore:
+        from transom.adapters.state.actions import SqlActionStore
+
+        return SqlActionStore(self._database)
+
+    @cached_property
+    def audit(self) -> AuditStore:
+        from transom.adapters.state.audit import SqlAuditStore
+
+        return SqlAuditStore(self._database)
+
+    @cached_property
+    def counters(self) -> Counters:
+        from transom.adapters.state.counters import RedisCounters, SqlCounters
+
+        return RedisCounters(self._redis, self.values) if self._redis else SqlCounters(self._database)
+
+    @cached_property
+    def notices(self) -> Notices:
+        from transom.adapters.state.notices import PolledNotices, PostgresNotices
+
+        database = self._database
+        return PostgresNotices(database) if database.dialect == "postgresql" else PolledNotices(database)
+
+    @property
+    def file(self) -> Path | None:
+        """The SQLite file, unless the state is on a server."""
+        location = self._location or default_state_path(self._project)
+        return location if isinstance(location, Path) else None
+
     def close(self) -> None:
         if "_database" in vars(self):
             self._database.close()
 
 
-def open_state(url: str | None, project: Path) -> State:
+def open_state(url: str | None, project: Path, redis: str | None = None) -> SqlState:
     """The state at a database URL or a SQLite path, else in the project's default file."""
-    return SqlState(url, project)
+    return SqlState(url, project, redis)

@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
@@ -19,7 +20,10 @@ class StateDatabase:
     def __init__(self, location: ServerUrl | Path) -> None:
         self._address = str(location) if isinstance(location, Path) else location.address
         self._engine = make_engine(location)
+        self.dialect = self._engine.dialect.name
         self._process = os.getpid()
+        #: Connections that a store keeps open, until `close`.
+        self.held = ExitStack()
         self._migrated = False
         self._migration_lock = threading.Lock()
 
@@ -34,10 +38,16 @@ class StateDatabase:
             raise UnavailableError(self._describe(error)) from None
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction. On SQLite it holds the only write lock, so keep it short."""
+    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+        """One transaction. On SQLite it holds the only write lock, so keep it short.
+
+        What is not `durable` does not wait for the disk, and may be lost in a power cut.
+        """
         with self.read() as connection:
-            if connection.dialect.name == "sqlite":
+            if self.dialect == "postgresql" and not durable:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            if self.dialect == "sqlite":
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
@@ -51,7 +61,13 @@ class StateDatabase:
             return False
         return True
 
+    def own_connection(self) -> Any:
+        """A driver's connection outside the pool, which the caller closes."""
+        arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
+        return self._engine.dialect.connect(*arguments, **options)
+
     def close(self) -> None:
+        self.held.close()
         self._engine.dispose()
 
     def _ready_engine(self) -> Engine:

@@ -3,7 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table, Text
 
 from transom.adapters.state import TABLE_PREFIX
-from transom.adapters.state.columns import LONG_BINARY, LONG_TEXT
+from transom.adapters.state.columns import LONG_BINARY, LONG_TEXT, SERIAL
 
 metadata = MetaData()
 
@@ -50,4 +50,49 @@ file_chunks = Table(
     Column("file_id", String(64), primary_key=True),
     Column("position", Integer, primary_key=True, autoincrement=False),
     Column("content", LONG_BINARY, nullable=False),
+)
+
+actions = Table(
+    TABLE_PREFIX + "actions",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("fingerprint", String(64), nullable=False),
+    Column("result", LONG_TEXT),
+    Column("expires", Double, nullable=False),
+)
+
+audit = Table(
+    TABLE_PREFIX + "audit",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("caller", Text),
+    Column("app_user", Text),
+    Column("client", Text),
+    Column("address", Text),
+    Column("method", Text, nullable=False),
+    Column("name", Text),
+    Column("arguments", LONG_TEXT),
+    Column("outcome", String(20), nullable=False),
+    Column("detail", Text),
+    Column("row_count", BigInteger),
+    Column("milliseconds", Double),
+    sqlite_autoincrement=True,
+)
+
+counters = Table(
+    TABLE_PREFIX + "counters",
+    metadata,
+    Column("name", String(64), primary_key=True),
+    Column("total", BigInteger, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+notices = Table(
+    TABLE_PREFIX + "notices",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("message", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+    sqlite_autoincrement=True,
 )

@@ -65,6 +65,7 @@ async def _unknown(hub: Hub, kind: Kind, name: str, ctx: Context) -> str:
     name = excerpt(name, 128)
     near = difflib.get_close_matches(name, [offer.name for offer in await hub.directory.all(kind, ctx)], 1)
     message = f"Unknown {kind}: {name}" + (f". Did you mean {near[0]}?" if near else "")
+    ctx.note(outcome="refused", detail=message, unknown=True)
     if ctx.modern:
         raise invalid_params(message)
     return message

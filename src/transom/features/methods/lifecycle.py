@@ -63,4 +63,4 @@ async def set_log_level(hub: Hub, params: Json, ctx: Context) -> Json:
 async def cancel(hub: Hub, params: Json, ctx: Context) -> None:
     identifier = params.get("requestId")
     if isinstance(identifier, str | int):
-        hub.dispatcher.cancel(identifier, ctx)
+        hub.requests.cancel(identifier, ctx)

@@ -19,6 +19,7 @@ async def subscribe(hub: Hub, params: Json, ctx: Context) -> Json:
     # Over HTTP a handshake client has no stream to be told on.
     if ctx.peer.session and await hub.directory.resource(uri, ctx):
         ctx.peer.session.subscriptions.add(uri)
+        hub.relay.listen()
     return {}
 
 
@@ -50,6 +51,7 @@ async def listen(hub: Hub, params: Json, ctx: Context) -> Json:
         notification("notifications/subscriptions/acknowledged", tag | {"notifications": granted})
     )
     stop = hub.changes.listen(forward)
+    hub.relay.listen()
     try:
         while not await ctx.scheduler.settled(ended, _RECHECK_SECONDS) and await _may_go_on(hub, ctx):
             pass

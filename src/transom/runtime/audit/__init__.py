@@ -1,0 +1,1 @@
+"""The audit trail and telemetry: what is recorded of each call."""

@@ -1,0 +1,65 @@
+"""Passes changes and cancellations to the other workers, through the state database."""
+
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from transom.runtime.background import Background
+from transom.runtime.state import State
+
+_SEND_SECONDS = 0.01
+_RECEIVE_SECONDS = 0.2
+_MAX_WAITING = 1000
+#: PostgreSQL's limit for one notification, less the envelope.
+_MAX_MESSAGE_BYTES = 7900
+
+
+class Relay:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._name = secrets.token_hex(8)
+        self._waiting: deque[str] = deque(maxlen=_MAX_WAITING)
+        self._receivers: dict[str, Callable[[Any, float], None]] = {}
+        self._sender = Background("Transom's notices to other workers", self._send, _SEND_SECONDS)
+        self._listener = Background("Transom's notices from other workers", self._receive, _RECEIVE_SECONDS)
+        #: When this worker began to listen, if it has.
+        self.since: float | None = None
+
+    def on(self, topic: str, receiver: Callable[[Any, float], None]) -> None:
+        """`receiver` gets what another worker sent, and when."""
+        self._receivers[topic] = receiver
+
+    def listen(self) -> None:
+        self.since = self.since or time.time()
+        self._listener.wake()
+
+    def send(self, topic: str, content: Any) -> None:
+        message = msgspec.json.encode([self._worker, time.time(), topic, content])
+        if len(message) <= _MAX_MESSAGE_BYTES:
+            self._waiting.append(message.decode())
+            self._sender.wake()
+
+    def close(self) -> None:
+        self._sender.finish()
+        self._listener.finish()
+
+    @property
+    def _worker(self) -> str:
+        return f"{self._name}-{os.getpid()}"
+
+    def _send(self) -> bool:
+        if messages := [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            self._state.notices.send(messages)
+        return False
+
+    def _receive(self) -> bool:
+        for message in self._state.notices.receive():
+            worker, sent, topic, content = msgspec.json.decode(message)
+            if worker != self._worker and sent >= (self.since or 0) and topic in self._receivers:
+                self._receivers[topic](content, sent)
+        return True

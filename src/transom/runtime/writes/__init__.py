@@ -1,0 +1,1 @@
+"""Writes: confirmed by a person, and run at most once."""

@@ -1,0 +1,130 @@
+"""Runs a write at most once, whichever worker it reaches and however often."""
+
+import asyncio
+import copy
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+
+import msgspec
+
+from transom.errors import ToolError, UnavailableError
+from transom.protocol.encoding import Gapped, encode_message
+from transom.protocol.errors import ProtocolError
+from transom.protocol.messages import Json
+from transom.runtime.audit.trail import AuditTrail
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.context import Context, InputRequired
+from transom.runtime.faults import log
+from transom.runtime.offers import Offer
+from transom.runtime.scheduling import LOOP
+from transom.runtime.signing import fingerprint
+from transom.runtime.state import ActionRecord, State
+from transom.runtime.streaming import pour
+from transom.runtime.validation import InvalidArguments
+from transom.runtime.writes.confirmation import Agreement, Confirmer, Refused
+from transom.runtime.writes.schemas import KEY, TOKEN
+
+RECORD_SECONDS = 7 * 86_400
+#: How long a repeat waits for the first attempt's result.
+WAIT_SECONDS = 3
+#: Runs the handler, and gives its failure as a result.
+Act = Callable[[Offer, Json, Context], Awaitable[Json]]
+
+
+class Actions:
+    def __init__(self, state: State, confirmer: Confirmer, audit: AuditTrail) -> None:
+        self._state = state
+        self._confirmer = confirmer
+        self._audit = audit
+
+    async def run(self, offer: Offer, given: Json, ctx: Context, act: Act) -> Json:
+        token, key = _text(given, TOKEN), _text(given, KEY)
+        own = offer.inputs.schema["properties"]
+        arguments = offer.inputs.arguments(
+            {n: v for n, v in given.items() if n in own or n not in (TOKEN, KEY)}
+        )
+        caller = (ctx.principal.id, ctx.principal.user)
+        call = fingerprint(caller, offer.name, {n: v for n, v in arguments.items() if n not in (TOKEN, KEY)})
+        nonce = None
+        if offer.confirms and token:
+            nonce, key = await self._confirmer.redeem(token, key, call, ctx)
+        elif offer.confirms and not (key and await self._find([fingerprint(caller, key)], ctx)):
+            agreement = await self._confirmer.request(offer, arguments, key, call, ctx)
+            if not isinstance(agreement, Agreement):
+                return agreement
+            nonce = agreement.nonce
+        ids = ([fingerprint(caller, key)] if key else []) + ([nonce] if nonce else [])
+        ctx.cancellation.check()
+        attempt = self._attempt(offer, arguments, ids, call, ctx, act)
+        # Some servers cancel a request's task on a hang-up, and a write must not stop half way.
+        return await (asyncio.shield(attempt) if ctx.scheduler is LOOP else attempt)
+
+    async def _attempt(
+        self, offer: Offer, arguments: Json, ids: list[str], call: str, ctx: Context, act: Act
+    ) -> Json:
+        blocking = ctx.scheduler.blocking
+        if ids and not await blocking(lambda: self._state.actions.claim(ids, call, RECORD_SECONDS)):
+            return await self._repeat(ids, call, ctx)
+        steady = copy.copy(ctx)
+        steady.cancellation = Cancellation()
+        steady.idempotency_key = ids[0] if ids else secrets.token_hex(16)
+        try:
+            await self._audit.record_start(ctx)
+            result = await act(offer, arguments, steady)
+        except (InputRequired, ProtocolError, UnavailableError):
+            # The handler was not reached, or it stopped to ask, which it must do before it acts.
+            await blocking(lambda: self._state.actions.release(ids))
+            raise
+        ctx.note(acted=True)
+        stored = await _whole(result, steady)
+        if ids:
+            try:
+                await blocking(self._state.actions.finish, ids, stored.decode())
+            except UnavailableError as error:
+                log.error(
+                    "%s ran, but a repeat will be told that its outcome is unknown. %s", offer.name, error
+                )
+        return _result(stored)
+
+    async def _repeat(self, ids: list[str], call: str, ctx: Context) -> Json:
+        deadline, pause = time.monotonic() + WAIT_SECONDS, 0.01
+        while (record := await self._find(ids, ctx)) is not None:
+            if record.fingerprint != call:
+                raise Refused(f"This {KEY} belongs to another call. Nothing was done.", hint="Use a new key.")
+            if record.result is not None:
+                ctx.note(detail="Not run again: the first result was returned.")
+                return _result(record.result)
+            if time.monotonic() > deadline:
+                raise ToolError(
+                    "The outcome is unknown: the first attempt is still running, or its process died. "
+                    "The action was not run again.",
+                    hint="Repeat this same call shortly, or check whether it took effect before you start anew.",
+                )
+            await ctx.scheduler.settled(Future(), pause := min(pause * 2, 0.25))
+        raise Refused("Another attempt stopped before it acted. Nothing was done.", hint="Repeat this call.")
+
+    async def _find(self, ids: list[str], ctx: Context) -> ActionRecord | None:
+        return await ctx.scheduler.blocking(lambda: self._state.actions.find(ids))
+
+
+def _text(arguments: Json, name: str) -> str | None:
+    value = arguments.get(name)
+    if value is not None and not (isinstance(value, str) and len(value) <= (255 if name == KEY else 4096)):
+        raise InvalidArguments(f"Invalid arguments: {name} must be a short string")
+    return value or None
+
+
+async def _whole(result: Json, ctx: Context) -> bytes:
+    """A generator does its work as it is read, so a write's stream is read to its end before the answer."""
+    message = encode_message(result)
+    return b"".join([chunk async for chunk in pour(message, ctx)]) if isinstance(message, Gapped) else message
+
+
+def _result(stored: str | bytes) -> Json:
+    # Members stay encoded, so that no number is rounded on the way.
+    members: Json = msgspec.json.decode(stored, type=dict[str, msgspec.Raw])
+    return members | {
+        name: msgspec.json.decode(members[name]) for name in members.keys() & {"isError", "_meta"}
+    }
