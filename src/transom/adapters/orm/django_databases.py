@@ -1,0 +1,65 @@
+"""The databases in Django's settings."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from transom.adapters.orm.django_models import django_entities
+from transom.adapters.orm.registration import AppDatabase, MigrationTable, server_url, sqlite_url
+from transom.errors import ConfigurationError
+
+_MIGRATIONS = MigrationTable("django_migrations", "SELECT app, name FROM {table} ORDER BY id")
+#: Options for Django or psycopg themselves, which libpq would refuse.
+_NOT_FOR_LIBPQ = ("isolation_level", "server_side_binding", "pool", "prepare_threshold", "assume_role")
+_MYSQL_SPELLINGS = {"passwd": "password", "db": "name", "database": "name"}
+
+
+def django_databases() -> Iterator[AppDatabase]:
+    for alias in sorted(connections, key=lambda alias: alias != DEFAULT_DB_ALIAS):
+        configured = connections.settings[alias]
+        if configured["ENGINE"] != "django.db.backends.dummy":
+            stored_in = (configured["TIME_ZONE"] or "UTC") if settings.USE_TZ else settings.TIME_ZONE
+            models = partial(django_entities, alias)
+            yield AppDatabase(alias, partial(_url, alias), models, _MIGRATIONS, settings.TIME_ZONE, stored_in)
+
+
+def _url(alias: str) -> str:
+    try:
+        connection = connections[alias]
+    except ImproperlyConfigured:
+        raise ConfigurationError("Django cannot load its backend.") from None
+    configured = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return sqlite_url(configured["NAME"])
+    login = {key.lower(): configured[key] for key in ("USER", "PASSWORD", "HOST", "PORT", "NAME")}
+    if connection.vendor == "postgresql":
+        return server_url("postgresql", **login | _postgresql_options(configured["OPTIONS"]))
+    if connection.vendor == "mysql":
+        if str(login["host"]).startswith("/"):
+            login |= {"host": "", "unix_socket": login["host"]}
+        return server_url("mysql", **login | _mysql_options(configured["OPTIONS"]))
+    raise ConfigurationError(f"Databases of the kind '{connection.vendor}' are not supported.")
+
+
+def _postgresql_options(given: dict[str, Any]) -> dict[str, Any]:
+    options = {key: value for key, value in _plain(given).items() if key not in _NOT_FOR_LIBPQ}
+    if role := given.get("assume_role"):
+        escaped = role.replace("\\", "\\\\").replace(" ", "\\ ")
+        options["options"] = f"{options.get('options', '')} -c role={escaped}".strip()
+    return options
+
+
+def _mysql_options(given: dict[str, Any]) -> dict[str, Any]:
+    options = {_MYSQL_SPELLINGS.get(key, key): value for key, value in _plain(given).items()}
+    if isinstance(tls := given.get("ssl"), dict):
+        options |= {f"ssl_{key}": value for key, value in tls.items()}
+    return options
+
+
+def _plain(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if isinstance(value, str | int | Path)}

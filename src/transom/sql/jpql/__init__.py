@@ -1,0 +1,1 @@
+"""JPQL: text in, SQL out."""

@@ -1,0 +1,152 @@
+"""The entities that one caller may see, and their names."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from transom.catalog.entities import Entity, Field, MappedCatalog, Relation
+from transom.catalog.tables import TableKey
+from transom.sql.jpql.tables import TableEntities, plural, singular_of
+
+if TYPE_CHECKING:
+    from transom.sql.guard import Guard
+
+T = TypeVar("T")
+Member = Field | Relation
+
+
+def loose(name: str) -> str:
+    """A name without its case and separators."""
+    return "".join(letter for letter in name.casefold() if letter.isalnum() or letter == ".")
+
+
+class Names(Generic[T]):
+    """The closest reading wins: exact before loose, and a thing's own name before its other ones."""
+
+    def __init__(self, *ranks: Iterable[tuple[str, T]]) -> None:
+        self._exact: list[dict[str, list[T]]] = [defaultdict(list) for _ in ranks]
+        self._loose: list[dict[str, list[T]]] = [defaultdict(list) for _ in ranks]
+        for rank, exact, inexact in zip(ranks, self._exact, self._loose, strict=True):
+            for name, thing in rank:
+                for found in (exact[name], inexact[loose(name)]):
+                    if not any(each is thing for each in found):
+                        found.append(thing)
+
+    def find(self, name: str) -> list[T]:
+        for exact, inexact in zip(self._exact, self._loose, strict=True):
+            if found := exact.get(name) or inexact.get(loose(name)):
+                return found
+        return []
+
+
+class Model:
+    def __init__(self, guard: "Guard") -> None:
+        catalog = guard.catalog
+        self.dialect = catalog.dialect
+        self.timezone = catalog.timezone if isinstance(catalog, MappedCatalog) else None
+        self._search_path = catalog.search_path
+        self._catalog = catalog
+        self._masked_in = guard.masked
+        self._tables = guard.visible
+        entities = catalog.entities if isinstance(catalog, MappedCatalog) else ()
+        #: The ORM's entities, without those that have a hidden table.
+        self.mapped = [each for each in entities if all(key in self._tables for key in each.tables)]
+        self._visible = {entity.qualified: entity for entity in self.mapped}
+        self._members: dict[Entity, Names[Member]] = {}
+        self._masks: dict[TableKey, frozenset[str]] = {}
+
+    def find(self, name: str) -> list[Entity]:
+        found = self._names.find(name)
+        if len(found) > 1 and (nearer := [each for each in found if self._is_unqualified(each)]):
+            found = nearer
+        return [each if isinstance(each, Entity) else self._plain.entity(each) for each in found]
+
+    def labels(self) -> list[str]:
+        return [*map(self.label, self.mapped), *(".".join(self.table_path(key)) for key in self._unmapped)]
+
+    def label(self, entity: Entity) -> str:
+        """The shortest name that means this entity."""
+        return entity.name if self.find(entity.name) == [entity] else entity.qualified
+
+    def members(self, entity: Entity) -> Names[Member]:
+        if entity not in self._members:
+            members: list[Member] = [*entity.fields, *self.relations(entity)]
+            self._members[entity] = Names(
+                [(member.name, member) for member in members],
+                [(alias, member) for member in members for alias in member.aliases],
+            )
+        return self._members[entity]
+
+    def relations(self, entity: Entity) -> list[Relation]:
+        return [
+            relation
+            for relation in entity.relations
+            if (entity.source is None or relation.target in self._visible)
+            and all(link.far.table in self._tables for link in relation.links)
+        ]
+
+    def target(self, relation: Relation) -> Entity:
+        return self._visible.get(relation.target) or self._plain.entity(relation.links[-1].far.table)
+
+    def parent(self, entity: Entity) -> Entity | None:
+        return self._visible.get(entity.parent or "")
+
+    def lineage(self, entity: Entity) -> list[Entity]:
+        """The entity and its ancestors, the root last. A proxy stands for the entity whose rows it shows."""
+        parent = self.parent(entity)
+        above = self.lineage(parent) if parent else []
+        return above if entity.proxy and above else [entity, *above]
+
+    def subtypes(self, entity: Entity) -> list[Entity]:
+        """The most derived first."""
+        base = self.lineage(entity)[0]
+        below = [each for each in self._derived if base in self.lineage(each)[1:]]
+        return sorted(below, key=lambda each: -len(self.lineage(each)))
+
+    def is_masked(self, field: Field) -> bool:
+        return field.column.name in self.masked(field.table)
+
+    def masked(self, key: TableKey) -> frozenset[str]:
+        if key not in self._masks:
+            self._masks[key] = self._masked_in(key)
+        return self._masks[key]
+
+    def table_path(self, key: TableKey) -> tuple[str, ...]:
+        return (key.name,) if self._is_unqualified(key) else key
+
+    def _is_unqualified(self, key: Entity | TableKey) -> bool:
+        if isinstance(key, Entity):
+            return False
+        schemas = (schema for schema in self._search_path if TableKey(schema, key.name) in self._tables)
+        return next(schemas, None) == key.schema
+
+    @cached_property
+    def _derived(self) -> list[Entity]:
+        return [entity for entity in self.mapped if entity.parent and not entity.proxy]
+
+    @cached_property
+    def _unmapped(self) -> list[TableKey]:
+        taken = {entity.table for entity in self.mapped}
+        return [key for key in self._tables if key not in taken]
+
+    @cached_property
+    def _plain(self) -> TableEntities:
+        return TableEntities(self._tables, self._catalog)
+
+    @cached_property
+    def _names(self) -> Names[Entity | TableKey]:
+        def spellings(entity: Entity) -> Iterable[str]:
+            parts = entity.qualified.split(".")
+            return (".".join(parts[start:]) for start in range(len(parts)))
+
+        tables = self._unmapped
+        owners = [
+            each for each in self.mapped if not (above := self.parent(each)) or above.table != each.table
+        ]
+        return Names(
+            [(name, entity) for entity in self.mapped for name in spellings(entity)],
+            [(name, key) for key in tables for name in (key.name, ".".join(key))],
+            [(".".join(self.table_path(each.table)), each) for each in owners],
+            [(name, key) for key in tables for name in (singular_of(key.name), plural(key.name))],
+        )
