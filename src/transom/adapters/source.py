@@ -4,8 +4,10 @@ import ast
 import inspect
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 
@@ -80,3 +82,34 @@ def _classes(node: ast.AST, prefix: str) -> Iterator[tuple[str, int]]:
             yield from _classes(child, f"{prefix}{child.name}.<locals>.")
         elif not isinstance(child, ast.expr):
             yield from _classes(child, prefix)
+
+
+def definition(obj: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    """A function's syntax tree. None for a lambda, a class or a function without source."""
+    target = original(obj)
+    if not inspect.isfunction(target):
+        return None
+    try:
+        # Indenting keeps a method parsable even when a string in it starts at the margin.
+        source = inspect.getsource(target)
+        tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+    except (OSError, SyntaxError):
+        return None
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    return next((node for node in functions if node.name == target.__code__.co_name), None)
+
+
+def closure(function: Any) -> dict[str, Any]:
+    """The values that a nested function has captured, by name."""
+    values = {}
+    if type(function) is FunctionType:
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):
+                values[name] = cell.cell_contents
+    return values
+
+
+def is_transoms(obj: Any) -> bool:
+    """Whether Transom itself brought this into the app. The demo shop is an app like any other."""
+    name = qualified_name(obj)
+    return name.startswith("transom.") and not name.startswith("transom.demo.")

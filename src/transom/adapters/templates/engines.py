@@ -1,0 +1,35 @@
+"""The template engines of an app."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from transom.adapters.templates.environments import starlette_environments
+from transom.adapters.templates.outline import TemplateEngine
+from transom.runtime.app import App
+
+
+def engines_of(app: App) -> list[TemplateEngine]:
+    if app.framework == "django":
+        return list(_django_engines())
+    from transom.adapters.templates.jinja_engine import JinjaEngine
+
+    if app.framework == "flask":
+        processors = list(chain.from_iterable(app.native.template_context_processors.values()))
+        return [JinjaEngine(app.native.jinja_env, processors)]
+    environments = starlette_environments(app.native).items()
+    return [JinjaEngine(each, processors, {"request": "starlette"}) for each, processors in environments]
+
+
+def _django_engines() -> Iterator[TemplateEngine]:
+    from django.template import engines
+
+    from transom.adapters.templates.django_engine import DjangoEngine
+
+    for backend in engines.all():
+        if hasattr(backend, "engine"):
+            yield DjangoEngine(backend.engine)
+        elif hasattr(backend, "env"):
+            from transom.adapters.templates.jinja_engine import JinjaEngine
+
+            given = dict.fromkeys(("request", "csrf_input", "csrf_token"), "django")
+            yield JinjaEngine(backend.env, getattr(backend, "template_context_processors", ()), given)
