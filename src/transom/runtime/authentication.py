@@ -2,7 +2,7 @@
 
 import hmac
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from transom.runtime.scheduling import Scheduler
 from transom.runtime.state import State, TokenRecord
 from transom.runtime.tokens import TOKEN_CACHE_SECONDS
 from transom.settings import Settings
+from transom.settings.data import Role
 
 _MAX_CACHED = 10_000
 
@@ -98,14 +99,8 @@ class Authenticator:
         return await scheduler.blocking(self._first, lambda source: source.resume(reference))
 
     def entitle(self, principal: Principal) -> Principal | None:
-        """Add what the app and the caller's roles grant. It may block."""
-        resolved = self.resolve_user(principal)
-        if resolved is None:
-            return None
-        granted = (
-            scope for role in resolved.roles & self._roles.keys() for scope in self._roles[role].scopes
-        )
-        return replace(resolved, scopes=resolved.scopes.union(granted))
+        """Add what the caller's roles grant, within what the app allows. It may block."""
+        return self.resolve_user(with_role_scopes(principal, self._roles))
 
     def _first(self, ask: Callable[[CredentialSource], Caller | None]) -> Caller | None:
         caller = _unexpired(next(filter(None, map(ask, self.sources)), None))
@@ -115,3 +110,8 @@ class Authenticator:
 
 def _unexpired(caller: Caller | None) -> Caller | None:
     return caller if caller and (caller.expires is None or caller.expires > time.time()) else None
+
+
+def with_role_scopes(principal: Principal, roles: Mapping[str, Role]) -> Principal:
+    granted = (scope for role in principal.roles & roles.keys() for scope in roles[role].scopes)
+    return replace(principal, scopes=principal.scopes.union(granted))

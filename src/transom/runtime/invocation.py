@@ -1,8 +1,9 @@
 """Running a handler wherever its kind must run."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Container, Coroutine
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from transom.events.registry import Registration
 from transom.runtime.context import Context
@@ -20,16 +21,45 @@ def is_portable(handler: Callable[..., Any]) -> bool:
     return getattr(handler, "portable", False)
 
 
+class Surroundings(Protocol):
+    """What the attached app's framework sets up around the owner's handlers."""
+
+    async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
+        """Run `work` where it may block. It awaits only `ctx.scheduler`."""
+
+    async def run_async(self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context) -> Any:
+        """Run `work` on an event loop. It awaits only `ctx.scheduler`."""
+
+
+class _Bare:
+    async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
+        return await ctx.scheduler.blocking(work)
+
+    async def run_async(self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context) -> Any:
+        return await ctx.scheduler.foreign(work(), ctx.cancellation)
+
+
+_BARE = _Bare()
+
+
 class Invoker:
+    def __init__(self) -> None:
+        self._surroundings: Surroundings = _BARE
+        self._exempt: Container[Registration] = ()
+
+    def surround(self, surroundings: Surroundings, *, exempt: Container[Registration]) -> None:
+        self._surroundings, self._exempt = surroundings, exempt
+
     async def invoke(self, entry: Registration, data: Any, ctx: Context) -> Any:
         handler = entry.handler
         if is_portable(handler):
             return await handler(data, ctx)
         ctx.cancellation.check()
+        surroundings = _BARE if entry in self._exempt else self._surroundings
         if entry.is_async:
-            return await ctx.scheduler.foreign(handler(data, ctx), ctx.cancellation)
-        result = await ctx.scheduler.blocking(handler, data, ctx)
+            return await surroundings.run_async(partial(handler, data, ctx), ctx)
+        result = await surroundings.run_sync(partial(handler, data, ctx), ctx)
         # A plain decorator around an async function hides that it is one.
         if inspect.iscoroutine(result):
-            return await ctx.scheduler.foreign(result, ctx.cancellation)
+            return await surroundings.run_async(lambda: result, ctx)
         return result

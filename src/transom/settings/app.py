@@ -6,3 +6,5 @@ import msgspec
 class AppSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     #: The scopes of the app's users who are not admins.
     user_scopes: tuple[str, ...] = ()
+    #: The primary key of the user whom the app sees when a caller has no user of their own.
+    user: str | int | None = None

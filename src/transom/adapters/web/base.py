@@ -1,0 +1,143 @@
+"""What the three frameworks' adapters share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from transom.adapters.web.users import UserRules, is_active, key_of, rights_of, within
+from transom.auth.principal import Principal
+from transom.errors import ConfigurationError, ToolError
+from transom.runtime.app import AppRequest, AppResponse, Framework
+from transom.runtime.context import Context
+from transom.runtime.hub import Hub
+from transom.runtime.peer import Caller
+from transom.runtime.scheduling import Scheduler
+from transom.settings import Settings
+from transom.transports.gate import Gate
+from transom.transports.web import HttpRequest
+
+#: Starts the `Caller.reference` of a caller who came with one of the app's own tokens.
+_OWN_TOKEN = "app:"
+
+
+class WebApp(ABC):
+    """The `App` port, and the `Surroundings` of the owner's handlers."""
+
+    framework: Framework
+
+    def __init__(self, native: Any, rules: UserRules) -> None:
+        self.native = native
+        self.rules = rules
+        self.settings = Settings()
+        #: The primary key of the user whom the app sees when a caller has no user of their own.
+        self.stand_in: str | None = None
+
+    def join(self, hub: Hub, gate: Gate) -> None:
+        self.settings = hub.settings
+        self.stand_in = None if hub.settings.app.user is None else str(hub.settings.app.user)
+        hub.invoker.surround(self, exempt=hub.built_in)
+        hub.lifespans.append(self.lifespan)
+        hub.authenticator.resolve_user = self.resolve
+        if self.rules.user:
+            hub.authenticator.sources.append(_SignedLinks())
+            gate.authenticators.append(self._recognise)
+
+    @property
+    @abstractmethod
+    def loads_users(self) -> bool:
+        """Whether a user can be found by primary key."""
+
+    @abstractmethod
+    def rights_by_key(self, key: str) -> Principal | None:
+        """The rights of the active user with this primary key. It blocks."""
+
+    async def rights_by_bearer(self, request: HttpRequest) -> Principal | None:
+        """The rights of the user whom the app knows by this request's bearer token and nothing else."""
+        return None
+
+    @abstractmethod
+    async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any: ...
+
+    @abstractmethod
+    async def run_async(self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context) -> Any: ...
+
+    @abstractmethod
+    async def call(
+        self, request: AppRequest, ctx: Context, *, timeout: float, max_bytes: int
+    ) -> AppResponse: ...
+
+    @abstractmethod
+    async def visitor(self, native_request: Any, scheduler: Scheduler) -> Principal | None: ...
+
+    def reading(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        """Start the app, when no server of its own does. Entering it again changes nothing."""
+        return nullcontext()
+
+    def login_url(self, next_path: str) -> str | None:
+        page = self.rules.login_url
+        return page and f"{page}{'&' if '?' in page else '?'}{urlencode({'next': next_path})}"
+
+    def key_for(self, name: str) -> str:
+        """The primary key of the user whom a person named on the command line. It blocks."""
+        if not self.loads_users:
+            raise ConfigurationError("Transom cannot look up this app's users. Give attach() `load_user`.")
+        return name
+
+    def resolve(self, principal: Principal) -> Principal | None:
+        if not self.loads_users:
+            return principal
+        if principal.user is not None:
+            rights = self.rights_by_key(principal.user)
+            return rights and within(principal, rights, self.settings)
+        if self.stand_in is not None:
+            rights = self.rights_by_key(self.stand_in)
+            return rights and replace(principal, user=rights.user)
+        return principal
+
+    def rights(self, user: Any, key: str | None = None) -> Principal | None:
+        """What one of the app's user objects may do. Only the owner's code makes an admin."""
+        if not is_active(user):
+            return None
+        key = key or key_of(user)
+        return rights_of(user, key, Principal(f"user:{key}"), self.rules, self.settings)
+
+    async def _recognise(self, request: HttpRequest) -> Caller | None:
+        rights = await self.rights_by_bearer(request)
+        if rights is None:
+            return None
+        token = request.headers["authorization"].split(maxsplit=1)[1].strip()
+        return Caller(rights, _OWN_TOKEN + msgspec.json.encode(rights, order="sorted").decode(), token)
+
+
+class _SignedLinks:
+    """Resumes the callers of the app's own tokens. A reference arrives only inside a signature."""
+
+    def verify(self, token: str) -> Caller | None:
+        return None
+
+    def resume(self, reference: str) -> Caller | None:
+        if not reference.startswith(_OWN_TOKEN):
+            return None
+        return Caller(msgspec.json.decode(reference.removeprefix(_OWN_TOKEN), type=Principal), reference)
+
+
+def own_authorization(ctx: Context) -> str | None:
+    """The caller's Authorization header if the app itself issued the token. Never one of Transom's."""
+    caller = ctx.peer.caller
+    is_own = caller.access_token and (caller.reference or "").startswith(_OWN_TOKEN)
+    return f"Bearer {caller.access_token}" if is_own else None
+
+
+def still_active(user: Any) -> Any:
+    """Refuse to go on as nobody when the caller's user went away after the token was checked."""
+    if not is_active(user):
+        raise ToolError("The app no longer has this caller as an active user.")
+    return user

@@ -1,0 +1,49 @@
+"""Django's users, and what its permissions and groups let each of them do."""
+
+from typing import Any
+
+from django.apps import apps
+from django.contrib.auth import get_permission_codename, get_user_model
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+
+from transom.auth.principal import ADMIN, Principal
+from transom.settings import Settings
+
+
+def has_users() -> bool:
+    return apps.is_installed("django.contrib.auth")
+
+
+def user_by(field: str, value: str) -> Any:
+    try:
+        return get_user_model()._default_manager.get(**{field: value})
+    except (ObjectDoesNotExist, ValidationError, ValueError, OverflowError):
+        return None
+
+
+def usual_rights(user: Any, settings: Settings) -> Principal:
+    roles: set[str] = set()
+    if settings.roles and hasattr(user, "groups"):
+        # A group that happens to be called `admin` makes nobody one.
+        roles = set(user.groups.values_list("name", flat=True)) & settings.roles.keys() - {ADMIN}
+    is_staff = getattr(user, "is_staff", False)
+    role_names_tables = any(settings.roles[role].tables is not None for role in roles)
+    unbounded = getattr(user, "is_superuser", False) or (role_names_tables and not is_staff)
+    return Principal(
+        f"user:{user.pk}",
+        frozenset(roles | {ADMIN} if is_staff else roles),
+        tables=None if unbounded else _viewable_tables(user),
+    )
+
+
+def _viewable_tables(user: Any) -> frozenset[str]:
+    from transom.adapters.orm import tables_of_django_model
+
+    if not hasattr(user, "has_perm"):
+        return frozenset()
+    return frozenset(
+        table
+        for model in apps.get_models()
+        if user.has_perm(f"{model._meta.app_label}.{get_permission_codename('view', model._meta)}")
+        for table in tables_of_django_model(model)
+    )

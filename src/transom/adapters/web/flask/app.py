@@ -1,0 +1,171 @@
+"""A Flask app as the attached app."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+from wsgiref.types import WSGIEnvironment
+
+import flask
+from werkzeug.exceptions import HTTPException
+from werkzeug.sansio.utils import host_is_trusted
+
+from transom.adapters.web.base import WebApp, own_authorization, still_active
+from transom.adapters.web.calls import Origin, environ_for, headers_for, on_own_thread, origin_of, run_wsgi
+from transom.adapters.web.users import UserRules, acting_as
+from transom.auth.principal import Principal
+from transom.runtime.app import AppRequest, AppResponse
+from transom.runtime.context import Context
+from transom.runtime.scheduling import BLOCKING, Scheduler, complete
+from transom.transports.web import HttpRequest
+
+#: A key of the environ that holds a function. A header can only ever become text under `HTTP_...`.
+_SIGN_IN = "transom.sign_in"
+_HANDLER_REQUEST = AppRequest("POST", "/mcp")
+
+
+class FlaskApp(WebApp):
+    framework = "flask"
+    native: flask.Flask
+
+    def __init__(self, native: flask.Flask, rules: UserRules) -> None:
+        super().__init__(native, rules)
+        flask.request_started.connect(_sign_in_if_ours, native)
+
+    def reading(self) -> AbstractContextManager[object]:
+        return self.native.app_context()
+
+    @property
+    def loads_users(self) -> bool:
+        return self._loader is not None
+
+    def rights_by_key(self, key: str) -> Principal | None:
+        # A request, since loaders read the session and `g` as freely as views do.
+        with self._request(environ_for(_HANDLER_REQUEST, [], self._acceptable(Origin()))):
+            return self.rights(self._load(key), key)
+
+    async def rights_by_bearer(self, request: HttpRequest) -> Principal | None:
+        origin = self._acceptable(Origin(request.scheme, request.headers.get("host", "localhost")))
+        headers = [("host", origin.host), ("authorization", request.headers["authorization"])]
+
+        def look() -> Principal | None:
+            with self._request(environ_for(_HANDLER_REQUEST, headers, origin)):
+                self._run_hooks()
+                return self.rights(self._user_of_request())
+
+        return await request.scheduler.blocking(look)
+
+    async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
+        def run() -> Any:
+            with self._request(self._environ(_HANDLER_REQUEST, ctx)):
+                user = self._sign_in(ctx)
+                self._run_hooks()
+                with acting_as(still_active(self._user_of_request()) if own_authorization(ctx) else user):
+                    return work()
+
+        return await ctx.scheduler.blocking(run)
+
+    async def run_async(self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context) -> Any:
+        # As with Flask's async views, a thread holds the context while the coroutine runs.
+        return await self.run_sync(lambda: complete(BLOCKING.foreign(work(), ctx.cancellation)), ctx)
+
+    async def call(self, request: AppRequest, ctx: Context, *, timeout: float, max_bytes: int) -> AppResponse:
+        environ = self._environ(request, ctx) | {_SIGN_IN: lambda: self._sign_in(ctx)}
+        return await on_own_thread(
+            lambda answer: run_wsgi(self.native, environ, answer), ctx, timeout=timeout, max_bytes=max_bytes
+        )
+
+    async def visitor(self, native_request: Any, scheduler: Scheduler) -> Principal | None:
+        if native_request is None:
+            return None
+        return await scheduler.blocking(lambda: self.rights(self._user_of_request()))
+
+    def login_url(self, next_path: str) -> str | None:
+        view = getattr(self._login_manager, "login_view", None)
+        if self.rules.login_url or not view:
+            return super().login_url(next_path)
+        with nullcontext() if flask.has_request_context() else self.native.test_request_context():
+            return str(import_module("flask_login").login_url(view, next_path))
+
+    @property
+    def _login_manager(self) -> Any:
+        """Flask-Login's, if the app uses it."""
+        return getattr(self.native, "login_manager", None)
+
+    @property
+    def _loader(self) -> Callable[[str], Any] | None:
+        return self.rules.load_user or getattr(self._login_manager, "user_callback", None)
+
+    def _load(self, key: str) -> Any:
+        # ValueError is the usual `int(key)` of a loader.
+        with suppress(HTTPException, ValueError):
+            return self._loader and self.native.ensure_sync(self._loader)(key)
+        return None
+
+    def _user_of_request(self) -> Any:
+        user: Any = None
+        if self.rules.user:
+            with suppress(HTTPException):
+                user = self.native.ensure_sync(self.rules.user)()
+        elif self._login_manager:
+            user = import_module("flask_login").current_user
+        return user._get_current_object() if hasattr(user, "_get_current_object") else user
+
+    def _sign_in(self, ctx: Context) -> Any:
+        key = ctx.principal.user
+        # With the app's own token the request signs itself in.
+        if key is None or not self.loads_users or own_authorization(ctx):
+            return None
+        user = still_active(self._load(key))
+        if self._login_manager:
+            flask.g._login_user = user
+        if self.rules.sign_in:
+            self.rules.sign_in(user)
+        else:
+            flask.g.user = user
+        return user
+
+    @contextmanager
+    def _request(self, environ: WSGIEnvironment) -> Iterator[None]:
+        """A request with no cookies and a `g` of its own, whose session is never saved."""
+        with self.native.app_context(), self.native.request_context(environ):
+            yield
+
+    def _run_hooks(self) -> None:
+        """Let the app fill `g`. What its hooks answer was settled when the real request came in."""
+        for hook in self.native.before_request_funcs.get(None, ()):
+            with suppress(HTTPException):
+                self.native.ensure_sync(hook)()
+
+    def _environ(self, request: AppRequest, ctx: Context) -> WSGIEnvironment:
+        outer = ctx.peer.native
+        origin = self._acceptable(origin_of(ctx, outer and outer.remote_addr))
+        return environ_for(request, headers_for(request, ctx, origin), origin)
+
+    def _acceptable(self, origin: Origin) -> Origin:
+        config = self.native.config
+        if trusted := config.get("TRUSTED_HOSTS"):
+            return (
+                origin
+                if host_is_trusted(origin.host, trusted)
+                else replace(origin, host=trusted[0].lstrip("."))
+            )
+        return replace(origin, host=config.get("SERVER_NAME") or origin.host)
+
+
+def _sign_in_if_ours(app: flask.Flask, **details: Any) -> None:
+    sign_in = flask.request.environ.get(_SIGN_IN)
+    if callable(sign_in):
+        sign_in()
+        _pass_csrf_check(app)
+
+
+def _pass_csrf_check(app: flask.Flask) -> None:
+    """Flask-WTF's check guards cookies, and this request is not signed in by one."""
+    flask.g.csrf_valid = True
+    headers = app.config.get("WTF_CSRF_HEADERS")
+    if headers and flask.request.method in app.config["WTF_CSRF_METHODS"]:
+        token = import_module("flask_wtf.csrf").generate_csrf()
+        key = f"HTTP_{headers[0].upper().replace('-', '_')}"
+        flask.request.environ.update({key: token, "HTTP_REFERER": flask.request.host_url})

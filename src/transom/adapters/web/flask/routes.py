@@ -1,0 +1,119 @@
+"""Transom's addresses as Flask routes."""
+
+from collections.abc import Hashable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import flask
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Map, MapAdapter
+
+from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
+from transom.runtime.scheduling import complete
+from transom.transports.http import Router
+from transom.transports.web import blocking_chunks
+from transom.transports.wsgi import request_from
+
+ENDPOINT = "transom"
+#: Marks a real request for Transom, as against the one that is made up around a handler.
+_FROM_OUTSIDE = "transom.from_outside"
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+
+
+class Routes:
+    def __init__(self, app: flask.Flask, router: Router) -> None:
+        self._app = app
+        self._router = router
+        self._yields = lru_cache(REMEMBERED)(self._is_the_apps)
+
+    def add(self) -> None:
+        def transom(**matched: str) -> flask.Response:
+            return self._respond()
+
+        rules = [
+            *(path + slash for path in self._router.paths for slash in ("", "/")),
+            *(prefix + rest for prefix in self._router.prefixes for rest in ("", "<path:rest>")),
+        ]
+        for rule in dict.fromkeys(rules):
+            self._app.add_url_rule(rule, ENDPOINT, transom, methods=_METHODS)
+        self._app.before_request_funcs.setdefault(None, []).insert(0, self._past_login_walls)
+        flask.request_started.connect(self._give_way, self._app, weak=False)
+
+    def _respond(self) -> flask.Response:
+        request = flask.request._get_current_object()  # type: ignore[attr-defined]
+
+        def read(size: int) -> bytes:
+            # A hook may have read the body already.
+            data: bytes = getattr(request, "_cached_data", None) or request.stream.read(size)
+            return data
+
+        response = complete(self._router.respond(request_from(request.environ, read, request)))
+        body = response.body
+        native = flask.Response(body if isinstance(body, bytes) else blocking_chunks(body), response.status)
+        del native.headers["content-type"]
+        native.headers.update(response.headers)
+        return native
+
+    def _past_login_walls(self) -> Any:
+        """Run the app's hooks. One that asks to sign in is overruled, since Transom has its own gate."""
+        request = flask.request
+        if _FROM_OUTSIDE not in request.environ:
+            return None
+        _exempt_from_csrf(self._app, self._app.view_functions[ENDPOINT])
+        for hook in self._app.before_request_funcs[None]:
+            if hook == self._past_login_walls:
+                continue
+            try:
+                verdict = self._app.ensure_sync(hook)()
+            except HTTPException as refusal:
+                verdict = self._app.handle_user_exception(refusal)
+            if verdict is not None:
+                answer = self._app.make_response(verdict)
+                if not asks_to_sign_in(answer.status_code, answer.headers.get("location"), request.path):
+                    return answer
+        return self._app.view_functions[ENDPOINT]()
+
+    def _give_way(self, app: flask.Flask, **details: Any) -> None:
+        request = flask.request
+        if request.endpoint != ENDPOINT:
+            return
+        if not self._router.find(request.path) or self._yields(request.path, request.method):
+            adapter = app.create_url_adapter(request)
+            if adapter:
+                adapter.map = self._own_map
+                try:
+                    request.url_rule, arguments = adapter.match(return_rule=True)
+                    request.view_args = dict(arguments)
+                except HTTPException as miss:
+                    request.url_rule, request.view_args, request.routing_exception = None, None, miss
+        else:
+            request.environ[_FROM_OUTSIDE] = True
+
+    @cached_property
+    def _own_map(self) -> Map:
+        """The app's routes without ours."""
+        whole = self._app.url_map
+        return Map(
+            [rule.empty() for rule in whole.iter_rules() if rule.endpoint != ENDPOINT],
+            default_subdomain=whole.default_subdomain,
+            converters=whole.converters,
+            host_matching=whole.host_matching,
+        )
+
+    def _is_the_apps(self, path: str, method: str) -> bool:
+        adapter = self._own_map.bind("localhost")
+        return is_the_apps(path, self._router, lambda path: _rules_at(adapter, path, method))
+
+
+def _exempt_from_csrf(app: flask.Flask, view: Any) -> None:
+    # At each request, since an app may set the extension up after attach().
+    if protection := app.extensions.get("csrf"):
+        protection.exempt(view)
+
+
+def _rules_at(adapter: MapAdapter, path: str, method: str) -> set[Hashable]:
+    try:
+        rule, _ = adapter.match(path, method, return_rule=True)
+    except HTTPException:
+        return set()
+    return {id(rule)}

@@ -1,0 +1,1 @@
+"""Attaching to FastAPI and Starlette."""

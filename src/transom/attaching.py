@@ -1,0 +1,56 @@
+"""Joining a server to an app: its users, its context, its databases and its structure."""
+
+import os
+from functools import partial
+from typing import Any
+
+from transom.adapters.templates import calling
+from transom.adapters.web.base import WebApp
+from transom.errors import ConfigurationError
+from transom.runtime.scheduling import background_loop
+from transom.server import Server
+
+_MARK = "_transom_server"
+
+if hasattr(os, "register_at_fork"):
+    # The loop's thread does not survive a fork, as under `gunicorn --preload`.
+    os.register_at_fork(after_in_child=background_loop.cache_clear)
+
+
+def attach_app(server: Server, app: WebApp) -> None:
+    """Make `app` the server's app. What takes time is left until the first request."""
+    if server.app is not None:
+        raise ConfigurationError(f"The server `{server.name}` is already attached to an app.")
+    server.app = app
+    if app.native is not None:
+        setattr(app.native, _MARK, server)
+    app.join(server, server.router.gate)
+    calling.install(server, app)
+    server.preparation.pending += [partial(_add_databases, server, app), partial(_add_structure, server, app)]
+
+
+def server_of(native_app: Any) -> Server | None:
+    """The server that is attached to a FastAPI, Starlette or Flask app."""
+    server: Server | None = getattr(native_app, _MARK, None)
+    return server
+
+
+def check_attachable(native_app: object, kind: type) -> None:
+    if not isinstance(native_app, kind):
+        raise ConfigurationError(f"attach() takes the app itself, not a {type(native_app).__name__}.")
+    if server_of(native_app):
+        raise ConfigurationError(
+            "Transom is already attached to this app. Use the server that attach() gave."
+        )
+
+
+def _add_databases(server: Server, app: WebApp) -> None:
+    from transom.adapters.orm import add_app_databases
+
+    add_app_databases(app, server.databases, server.add_database)
+
+
+def _add_structure(server: Server, app: WebApp) -> None:
+    from transom.structure_wiring import install_structure
+
+    install_structure(server, app)

@@ -1,0 +1,50 @@
+"""Attach Transom to a Django project. Listed in INSTALLED_APPS, it adds `manage.py transom_token`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from django.urls import URLPattern
+
+from transom.adapters.web import wrap
+from transom.adapters.web.django.urls import patterns_for
+from transom.adapters.web.users import UserRules, current_user
+from transom.attaching import attach_app
+from transom.auth.principal import Principal
+from transom.errors import ConfigurationError
+from transom.server import Server
+
+__all__ = ["DjangoServer", "attach", "current_user"]
+
+
+class DjangoServer(Server):
+    @cached_property
+    def urls(self) -> list[URLPattern]:
+        """For `urlpatterns += mcp.urls`, or for `path("tools/", include(mcp.urls))`."""
+        return patterns_for(self.router, self)
+
+
+def attach(
+    urlpatterns: list[Any] | None = None,
+    name: str = "transom",
+    *,
+    is_admin: Callable[[Any], object] | None = None,
+    principal: Callable[[Any], Principal | None] | None = None,
+    login_url: str | None = None,
+    **settings: Any,
+) -> DjangoServer:
+    """Add Transom's addresses to `urlpatterns`, and return the server. Other keywords are `Server`'s.
+
+    Active staff are admins, unless `is_admin(user)` or `principal(user)` says otherwise.
+    """
+    if urlpatterns is not None and not isinstance(urlpatterns, list):
+        raise ConfigurationError(
+            f"attach() takes the list `urlpatterns`, not a {type(urlpatterns).__name__}. "
+            'To name the server, write attach(urlpatterns, name="shop").'
+        )
+    app = wrap(None, UserRules(is_admin=is_admin, principal=principal, login_url=login_url))
+    server = DjangoServer(name, **settings)
+    attach_app(server, app)
+    if urlpatterns is not None:
+        urlpatterns[:0] = server.urls
+    return server

@@ -1,0 +1,7 @@
+from django.apps import AppConfig
+
+
+class TransomConfig(AppConfig):
+    name = "transom.django"
+    label = "transom"
+    verbose_name = "Transom"

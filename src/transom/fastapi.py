@@ -1,0 +1,40 @@
+"""Attach Transom to a FastAPI or Starlette app."""
+
+from collections.abc import Callable
+from typing import Any
+
+from starlette.applications import Starlette
+
+from transom.adapters.web.starlette.app import StarletteApp
+from transom.adapters.web.starlette.routes import TransomRoute
+from transom.adapters.web.users import UserRules, current_user
+from transom.attaching import attach_app, check_attachable
+from transom.auth.principal import Principal
+from transom.server import Server
+
+__all__ = ["attach", "current_user"]
+
+
+def attach(
+    app: Starlette,
+    name: str = "transom",
+    *,
+    user: Callable[..., Any] | None = None,
+    load_user: Callable[..., Any] | None = None,
+    is_admin: Callable[[Any], object] | None = None,
+    principal: Callable[[Any], Principal | None] | None = None,
+    login_url: str | None = None,
+    **settings: Any,
+) -> Server:
+    """Add Transom's addresses to the app, and return the server. Other keywords are `Server`'s.
+
+    `user` is the app's dependency for the current user; with it, the app's own bearer tokens are accepted.
+    `load_user` is a dependency whose first argument is a primary key; with it, Transom's tokens can
+    belong to users. No user is an admin unless `is_admin(user)` or `principal(user)` says so.
+    """
+    check_attachable(app, Starlette)
+    rules = UserRules(user, load_user, is_admin, principal, login_url=login_url)
+    server, adapter = Server(name, **settings), StarletteApp(app, rules)
+    attach_app(server, adapter)
+    adapter.add_route(TransomRoute(app, server.router, server.asgi))
+    return server
