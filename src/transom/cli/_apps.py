@@ -1,37 +1,137 @@
-"""From `--app module:attribute` to a server."""
+"""From `--app module:attribute` and `--django settings.module` to a server."""
 
+import ast
+import asyncio
+import inspect
+import os
 import traceback
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from transom.adapters.web import is_instance, wrap
+from transom.adapters.web.base import WebApp
+from transom.attaching import attach_app, server_of
 from transom.errors import ConfigurationError, TransomError
+from transom.runtime.scheduling import background_loop
 from transom.server import Server
 
+#: Where WSGI and ASGI middleware keep what they wrap.
+_INNER_APP = ("app", "application", "wsgi_app", "other_asgi_app", "__self__")
+_MAX_WRAPPERS = 16
 
-def import_server(reference: str) -> Server:
-    app = _import(reference)
-    if not isinstance(app, Server):
-        raise ConfigurationError(f"{reference} is a {type(app).__name__}, not a transom.Server.")
-    return app
+
+def load_app(reference: str | None, django: str | None, new_server: Callable[[], Server]) -> Server:
+    """The app's own server if it has one, else a new one that is attached to it."""
+    if django:
+        _set_up_django(django)
+    found = _unwrapped(_import(reference), reference) if reference else None
+    if isinstance(found, Server):
+        if django and found.app is None:
+            attach_app(found, wrap(None))
+        return found
+    server = _django_server() if found is None else server_of(found)
+    if server is None:
+        server = new_server()
+        attach_app(server, wrap(found))
+    return server
+
+
+@contextmanager
+def started_aside(app: WebApp) -> Iterator[None]:
+    """Keep an app started, for a command that runs no event loop of its own."""
+    stack, loop = AsyncExitStack(), background_loop()
+    asyncio.run_coroutine_threadsafe(stack.enter_async_context(app.lifespan()), loop).result()
+    try:
+        yield
+    finally:
+        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+
+
+def _set_up_django(settings: str) -> None:
+    if not all(part.isidentifier() for part in settings.split(".")) or settings.endswith(".py"):
+        raise ConfigurationError(f"Write --django as a module, such as shop.settings, not {settings}.")
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings
+    with _explained(f"The Django project {settings} does not load"):
+        import_module("django").setup()
+
+
+def _django_server() -> Server | None:
+    from transom.adapters.web.django.urls import attached_servers
+
+    with _explained("The Django project's URLs do not load"):
+        return next((each for each in attached_servers() if isinstance(each, Server)), None)
 
 
 def _import(reference: str) -> object:
-    module_name, _, attribute = reference.partition(":")
+    module_name, _, written = reference.partition(":")
+    attribute, is_call, _ = (part.strip() for part in written.partition("("))
     if not module_name or not attribute or module_name.endswith(".py") or "/" in module_name:
-        raise ConfigurationError(f"Write --app as module:attribute, such as shop.main:mcp, not {reference}.")
-    try:
+        raise ConfigurationError(f"Write --app as module:attribute, such as shop.main:app, not {reference}.")
+    arguments, keywords = _arguments(written) if is_call else ([], {})
+    with _explained(f"{module_name} does not import"):
         module = import_module(module_name)
+    try:
+        found: Any = reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise ConfigurationError(f"The module {module_name} has no attribute {attribute}.") from None
+    if is_call or _is_factory(found):
+        with _explained(f"{module_name}:{attribute}() failed"):
+            return found(*arguments, **keywords)
+    return found
+
+
+def _arguments(written: str) -> tuple[list[Any], dict[str, Any]]:
+    try:
+        call = ast.parse(written.strip(), mode="eval").body
+        if isinstance(call, ast.Call):
+            keywords = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+            return [ast.literal_eval(each) for each in call.args], keywords
+    except (SyntaxError, ValueError):
+        pass
+    raise ConfigurationError("A factory in --app takes only literal values, as in create_app(debug=False).")
+
+
+def _is_factory(found: object) -> bool:
+    if not inspect.isfunction(found) or inspect.iscoroutinefunction(found):
+        return False
+    try:
+        inspect.signature(found).bind()
+    except TypeError:
+        return False
+    return True
+
+
+def _unwrapped(outermost: object, reference: str) -> object | None:
+    """The server or app inside any middleware. None stands for Django."""
+    found = outermost
+    for _ in range(_MAX_WRAPPERS):
+        if is_instance(found, "django.core.handlers.base", "BaseHandler"):
+            return None
+        if (
+            isinstance(found, Server)
+            or is_instance(found, "flask", "Flask")
+            or is_instance(found, "starlette.applications", "Starlette")
+        ):
+            return found
+        found = next((getattr(found, name) for name in _INNER_APP if hasattr(found, name)), None)
+    raise ConfigurationError(
+        f"{reference} is a {type(outermost).__name__}, "
+        "not a FastAPI, Starlette, Flask or Django app or a transom.Server."
+    )
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
     except TransomError:
         raise
     except (Exception, SystemExit) as error:
-        raise ConfigurationError(
-            f"{module_name} does not import: {type(error).__name__}: {error}{_place(error)}"
-        ) from None
-    try:
-        return reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        raise ConfigurationError(f"The module {module_name} has no attribute {attribute}.") from None
+        raise ConfigurationError(f"{failure}: {type(error).__name__}: {error}{_place(error)}") from None
 
 
 def _place(error: BaseException) -> str:

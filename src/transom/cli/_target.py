@@ -1,21 +1,26 @@
 """TARGET: the options that say what to serve, and the server that they make."""
 
 import functools
+import inspect
 import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from transom.cli._apps import import_server
+from transom.api_wiring import add_service
 from transom.cli._messages import log_to_stderr
 from transom.data.databases import DEFAULT_NAME
 from transom.errors import ConfigurationError
 from transom.server import Server
+
+if TYPE_CHECKING:
+    from transom.adapters.web.base import WebApp
 
 NAMED_DATABASE = re.compile(r"([\w-]+)=(.*)")
 OPTIONS = (
@@ -25,7 +30,14 @@ OPTIONS = (
         metavar="[NAME=]URL",
         help="A database URL, or a SQLite file's path. Repeat it, with names, for several.",
     ),
-    click.option("--app", metavar="MODULE:ATTRIBUTE", help="A transom.Server to serve."),
+    click.option(
+        "--app",
+        metavar="MODULE:ATTRIBUTE",
+        help="A FastAPI, Starlette or Flask app, a factory such as main:create_app(), or a transom.Server.",
+    ),
+    click.option("--django", metavar="SETTINGS", help="A Django project's settings module."),
+    click.option("--openapi", metavar="FILE_OR_URL", help="An API's OpenAPI or Swagger document."),
+    click.option("--base-url", metavar="URL", help="Where that API answers."),
     click.option(
         "--handlers",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -37,6 +49,7 @@ OPTIONS = (
         help="The settings file.  [default: transom.toml]",
     ),
 )
+USER_OPTION = click.option("--user", help="The app's user whom callers with no user of their own act as.")
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,10 @@ class Target:
 
     db: tuple[str, ...] = ()
     app: str | None = None
+    django: str | None = None
+    user: str | None = None
+    openapi: str | None = None
+    base_url: str | None = None
     handlers: Path | None = None
     config: Path | None = None
 
@@ -54,17 +71,34 @@ class Target:
         if self.config:
             # An app builds its own Server, which finds the file by this variable.
             os.environ["TRANSOM_CONFIG"] = str(self.config.absolute())
+        if self.base_url and not self.openapi:
+            raise ConfigurationError("--base-url says where an API answers. Give --openapi as well.")
         databases = self._databases()
-        if self.app:
-            server = import_server(self.app)
-            for name, url in databases.items():
-                server.add_database(url, name)
-        else:
+
+        def new_server() -> Server:
             # The options stand in for the settings `db` and `databases`.
             unnamed = databases.pop(DEFAULT_NAME, None)
-            named: dict[str, Any] = {"databases": databases} if databases else {}
-            server = Server(db=unnamed, **named)
+            named: dict[str, Any] = {"databases": dict(databases)} if databases else {}
+            databases.clear()
+            return Server(db=unnamed, **named)
+
+        if self.app or self.django:
+            from transom.cli._apps import load_app
+
+            # What the app prints must not mix with a command's result.
+            with redirect_stdout(sys.stderr):
+                server = load_app(self.app, self.django, new_server)
+        else:
+            server = new_server()
+        for name, url in databases.items():
+            server.add_database(url, name)
         log_to_stderr()
+        if self.openapi:
+            with server.installing():
+                add_service(server, self.openapi, self.base_url)
+        if self.user is not None:
+            app = _web_app(server)
+            app.stand_in = app.key_for(self.user)
         if self.handlers:
             server.watch(self.handlers)
         return server
@@ -72,10 +106,14 @@ class Target:
     def load_to_serve(self) -> Server:
         """Like `load`, but refuse a target that can only be a mistake."""
         server = self.load()
-        if not (self.app or self.handlers or len(server.databases)):
+        has_api = self.openapi or server.settings.api.services
+        if not (self.app or self.django or self.handlers or has_api or len(server.databases)):
             raise ConfigurationError(
-                "There is nothing to serve. Give --db, --app or --handlers, or set `db` in transom.toml."
+                "There is nothing to serve. "
+                "Give --db, --app, --django, --openapi or --handlers, or set `db` in transom.toml."
             )
+        if server.app:
+            _prepare_once_started(server)
         for database in server.databases:
             # A server may come up later, but a file that is not there has been mistyped.
             if database.dialect == "sqlite":
@@ -95,14 +133,42 @@ class Target:
         return databases
 
 
+def _web_app(server: Server) -> "WebApp":
+    from transom.adapters.web.base import WebApp
+
+    if not isinstance(server.app, WebApp):
+        raise ConfigurationError("--user names a user of an app. Give --app or --django as well.")
+    return server.app
+
+
+def _prepare_once_started(server: Server) -> None:
+    """Read the app now, so that mistakes show at once, unless its lifespan has yet to make its engines."""
+    app, command = _web_app(server), click.get_current_context(silent=True)
+    if app.framework == "starlette":
+        if command is None or command.info_name != "check":
+            return
+        from transom.cli._apps import started_aside
+
+        command.with_resource(started_aside(app))
+    server.preparation.run()
+    app.check_stand_in()
+
+
 def takes_target(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the TARGET options, which it receives as one first argument."""
+    has_own_user = "user" in inspect.signature(command).parameters
+    names = [field.name for field in fields(Target) if not (field.name == "user" and has_own_user)]
 
     @functools.wraps(command)
     def gather(**options: Any) -> None:
-        command(Target(**{field.name: options.pop(field.name) for field in fields(Target)}), **options)
+        target = Target(**{name: options.pop(name) for name in names})
+        if options.get("user") and target.django:
+            # People know a Django user by name, and records by primary key.
+            with closing(target.load()) as server:
+                options["user"] = _web_app(server).key_for(options["user"])
+        command(target, **options)
 
-    decorated: Callable[..., None] = gather
+    decorated: Callable[..., None] = gather if has_own_user else USER_OPTION(gather)
     for option in reversed(OPTIONS):
         decorated = option(decorated)
     return decorated

@@ -1,7 +1,7 @@
 """The port for the app that Transom is attached to."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -39,6 +39,9 @@ class App(Protocol):
 
     def reading(self) -> AbstractContextManager[object]:
         """What the current thread must enter to look into the app, such as Flask's app context."""
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        """Start the app, when no server of its own does. Entering it again changes nothing."""
 
     async def call(self, request: AppRequest, ctx: Context, *, timeout: float, max_bytes: int) -> AppResponse:
         """Send a request through the app's own middleware, in process, signed in as the caller.

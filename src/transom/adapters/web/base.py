@@ -41,7 +41,7 @@ class WebApp(ABC):
         self.settings = hub.settings
         self.stand_in = None if hub.settings.app.user is None else str(hub.settings.app.user)
         hub.invoker.surround(self, exempt=hub.built_in)
-        hub.lifespans.append(self.lifespan)
+        hub.lifespans.insert(0, self.lifespan)
         hub.authenticator.resolve_user = self.resolve
         if self.rules.user:
             hub.authenticator.sources.append(_SignedLinks())
@@ -90,6 +90,11 @@ class WebApp(ABC):
         if not self.loads_users:
             raise ConfigurationError("Transom cannot look up this app's users. Give attach() `load_user`.")
         return name
+
+    def check_stand_in(self) -> None:
+        """It blocks."""
+        if self.stand_in is not None and not (self.loads_users and self.rights_by_key(self.stand_in)):
+            raise ConfigurationError(f"The app has no active user {self.stand_in!r}.")
 
     def resolve(self, principal: Principal) -> Principal | None:
         if not self.loads_users:

@@ -8,7 +8,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth import get_user_model
-from django.db import connections
+from django.db import DatabaseError, connections
 
 from transom.adapters.web.base import WebApp, still_active
 from transom.adapters.web.calls import Collector, environ_for, headers_for, on_own_thread, origin_of, run_wsgi
@@ -17,6 +17,7 @@ from transom.adapters.web.django.connections import tidy_connections, with_own_o
 from transom.adapters.web.django.rights import has_users, user_by, usual_rights
 from transom.adapters.web.users import UserRules, acting_as, is_active, rights_of
 from transom.auth.principal import Principal
+from transom.errors import ConfigurationError
 from transom.runtime.app import AppRequest, AppResponse
 from transom.runtime.context import Context
 from transom.runtime.scheduling import Scheduler
@@ -37,9 +38,15 @@ class DjangoApp(WebApp):
 
     def key_for(self, name: str) -> str:
         super().key_for(name)
-        with tidy_connections():
-            user = user_by(get_user_model().USERNAME_FIELD, name)
-        return name if user is None else str(user.pk)
+        try:
+            with tidy_connections():
+                # The key first: anyone can sign up under a name that looks like another user's key.
+                user = user_by("pk", name) or user_by(get_user_model().USERNAME_FIELD, name)
+        except DatabaseError as error:
+            raise ConfigurationError(f"The app's users cannot be read: {error}") from None
+        if user is None:
+            raise ConfigurationError(f"The app has no user with the name or primary key {name!r}.")
+        return str(user.pk)
 
     def rights_by_key(self, key: str) -> Principal | None:
         with tidy_connections():

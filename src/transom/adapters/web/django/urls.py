@@ -94,7 +94,9 @@ class TransomPattern(URLPattern):
 
 def attached_servers(patterns: Iterable[Any] | None = None) -> Iterator[object]:
     """The servers in the project's URLs, which this loads."""
-    for entry in get_resolver().url_patterns if patterns is None else patterns:
+    if patterns is None:
+        patterns = get_resolver().url_patterns if getattr(settings, "ROOT_URLCONF", None) else []
+    for entry in patterns:
         if isinstance(entry, URLResolver):
             yield from attached_servers(entry.url_patterns)
         elif isinstance(entry, TransomPattern):

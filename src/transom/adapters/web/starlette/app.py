@@ -62,6 +62,7 @@ class StarletteApp(WebApp):
         self._loop, self._state, self._is_started = asyncio.get_running_loop(), {}, True
         try:
             async with started(self.native, self._state):
+                await asyncio.to_thread(self.check_stand_in)
                 yield
         finally:
             self._is_started = False

@@ -1,0 +1,33 @@
+"""`manage.py transom_token`: the command `transom token`, for this project and its users."""
+
+from argparse import REMAINDER
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from transom.cli import token
+from transom.errors import TransomError
+
+
+class Command(BaseCommand):
+    help = "Create, list and revoke Transom's tokens, as in: transom_token create laptop --user alice"
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("action", choices=list(token.command.commands))
+        parser.add_argument("arguments", nargs=REMAINDER, help="Those of `transom token ACTION`.")
+
+    def handle(self, *unused: Any, action: str, arguments: list[str], **options: Any) -> None:
+        # A project that calls settings.configure() has no module, and is set up already.
+        project = settings.SETTINGS_MODULE or settings.ROOT_URLCONF
+        try:
+            with redirect_stdout(self.stdout._out):
+                token.command.main(
+                    [action, "--django", project, *arguments], "transom_token", standalone_mode=False
+                )
+        except click.ClickException as error:
+            raise CommandError(error.format_message()) from None
+        except TransomError as error:
+            raise CommandError(str(error)) from None
