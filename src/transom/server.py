@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from transom import console
 from transom.adapters.engines import open_engine
 from transom.adapters.state import STATE_TABLES, open_state
 from transom.api_wiring import install_api
@@ -14,7 +15,7 @@ from transom.data.database import Database
 from transom.data.databases import Databases
 from transom.data.jpql import enable_jpql
 from transom.errors import ConfigurationError
-from transom.features import basics, data, health, methods
+from transom.features import basics, checkout, data, health, methods
 from transom.oauth_wiring import install_oauth
 from transom.runtime.folders import HandlerFolder
 from transom.runtime.hub import Hub
@@ -51,6 +52,8 @@ class Server(Hub):
         self.asgi = AsgiApplication(self, self.router)
         self.wsgi = WsgiApplication(self.router)
         health.install(self, self.databases, self.router)
+        if loaded.console:
+            console.install(self, self.databases, self.router)
         if loaded.oauth:
             install_oauth(self, self.router)
         self._folders: list[HandlerFolder] = []
@@ -58,6 +61,8 @@ class Server(Hub):
             methods.install(self)
             basics.install(self)
             install_api(self)
+            if loaded.checkout:
+                checkout.install(self, self.databases)
         if loaded.db:
             self.add_database(loaded.db)
         for database, url in loaded.databases.items():

@@ -1,3 +1,10 @@
+import re
+import uuid
+
+import pytest
+from sqlalchemy import make_url
+
+from tests.support.databases import execute
 from tests.support.processes import transom
 
 SETTINGS = """
@@ -59,3 +66,25 @@ def test_check_fails_on_a_rule_that_matches_nothing_and_on_a_broken_schema(proje
     assert result.returncode == 1
     assert "`salary`" in rule
     assert "odd" in schema and "myapp.py" in schema
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
+@pytest.mark.parametrize("hidden", [[], ["payroll"]])
+def test_the_printed_grants_make_a_login_that_only_reads(project, make_database, dialect, hidden):
+    script = "CREATE TABLE payroll (n INT);\nCREATE TABLE t (n INT);\nCREATE VIEW v AS SELECT n FROM t"
+    url, login = make_database(dialect, script), f"reader_{uuid.uuid4().hex[:12]}"
+    (project / "transom.toml").write_text(f"[policy]\nhide = {hidden}")
+    report = transom("check", "--db", url, cwd=project).stdout.replace("transom_reader", login)
+    statements = re.findall(r"^ +([A-Z].*);$", report, re.MULTILINE)
+    execute(url, *statements)
+    try:
+        own = make_url(url).set(username=login, password="choose one").render_as_string(hide_password=False)
+        (project / "transom.toml").write_text("")
+        finished = transom("check", "--db", own, cwd=project)
+        assert finished.stderr == ""
+        report = finished.stdout
+        assert "No rights beyond reading" in report
+        assert f"Tables and views: {3 - len(hidden)}" in report
+        assert re.search(r"\d+  admin_graphql_data_fetching", report)
+    finally:
+        execute(url, *([f"DROP OWNED BY {login}"] if dialect == "postgresql" else []), f"DROP USER {login}")

@@ -1,6 +1,7 @@
 """`transom check`"""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -10,6 +11,7 @@ import click
 
 from transom.auth.principal import LOCAL_ADMIN, Principal
 from transom.catalog.tables import Catalog, TableKey
+from transom.cli._grants import grants
 from transom.cli._messages import explain, say
 from transom.cli._target import Target, takes_target
 from transom.data.database import Database
@@ -68,6 +70,23 @@ def _database(database: Database, server: Server, problems: list[str]) -> Iterat
         ]
         yield f"  For the role `{name}`" + (", also:" if lines else ": the same.")
         yield from lines
+    if rights and database.dialect != "sqlite":
+        yield "  A login with no more than Transom needs:"
+        yield from (f"    {statement}" for statement in grants(catalog, _needed(everyone, server)))
+
+
+def _needed(everyone: Viewer, server: Server) -> set[TableKey]:
+    """What some caller can see, and the hidden tables that a row filter reads."""
+    settings = server.settings
+    filters = " ".join(
+        text for rules in (settings.policy, *settings.roles.values()) for text in rules.row_filters.values()
+    )
+    named = set(re.findall(r"\w+", filters.lower())) | {name.lower() for name in everyone.withheld}
+    return {
+        key
+        for key in everyone.snapshot.catalog.tables
+        if key in everyone.guard.visible or key.name.lower() in named
+    }
 
 
 def _closed(viewer: Viewer, catalog: Catalog) -> dict[str, set[str]]:
@@ -90,6 +109,9 @@ def _tools(server: Server) -> Iterator[str]:
     yield "Tools"
     for hint, label in ((True, "Read"), (False, "Write"), (None, "Neither read nor write is declared")):
         yield f"  {label}: {', '.join(tool.name for tool in tools if tool.read_only is hint) or 'none'}"
+    listed = sorted(server.listed(tools), key=lambda tool: -len(tool.listing))
+    yield f"  Listed on every turn: {sum(len(tool.listing) for tool in listed):,} bytes"
+    yield from (f"    {len(tool.listing):>6,}  {tool.name}" for tool in listed)
 
 
 def _tokens(server: Server) -> Iterator[str]:

@@ -11,6 +11,7 @@ from transom.auth.principal import ADMIN
 from transom.cli import _http
 from transom.cli._messages import explain, say
 from transom.cli._target import Target, takes_target
+from transom.console import sign_in_link
 from transom.data.database import Database
 from transom.errors import TransomError, UnavailableError
 from transom.runtime.state import TokenStore
@@ -30,8 +31,13 @@ def command(target: Target, host: str, port: int, workers: int) -> None:
     """Serve over Streamable HTTP. Every call needs a bearer token."""
     _http.exit_on_terminate()
     with closing(target.load_to_serve()) as server, _http.listen(host, port) as listener:
-        _provide_token(server)
-        click.echo(f"Transom is serving {_http.endpoint(listener)}")
+        token = _provide_token(server)
+        endpoint = _http.endpoint(listener)
+        lines = [f"Transom is serving {endpoint}"]
+        if server.settings.console:
+            base_url = server.settings.public_url or endpoint.removesuffix("/mcp")
+            lines.append(f"The console is at {sign_in_link(server, base_url, token)}")
+        click.echo("\n".join(lines))
         for database in server.databases:
             _aside(_report_outage, database)
         if workers == 1:
@@ -40,29 +46,34 @@ def command(target: Target, host: str, port: int, workers: int) -> None:
             _http.run_workers(target, listener, workers)
 
 
-def _provide_token(server: Server) -> None:
+def _provide_token(server: Server) -> str | None:
+    """Return the first token, if this start has made it."""
     if server.settings.token:
-        return
+        return None
     try:
-        _create_first_token(server.state.tokens)
+        return _create_first_token(server.state.tokens)
     except UnavailableError as error:
         say("Warning", f"{error}. No token is accepted until it answers.")
         _aside(_create_first_token_later, server.state.tokens)
+        return None
 
 
-def _create_first_token(store: TokenStore) -> None:
+def _create_first_token(store: TokenStore) -> str | None:
     # Revoked tokens count: revoking the last one must not make the next start hand out another.
     if not store.all():
         with suppress(NameTakenError):  # Another server got there first.
             token = create_token(store, FIRST_TOKEN, roles=[ADMIN])
             click.echo(f"Created the token `{FIRST_TOKEN}`. Keep it: it is not shown again.\n\n    {token}\n")
+            return token
+    return None
 
 
 def _create_first_token_later(store: TokenStore) -> None:
     while True:
         time.sleep(RETRY_SECONDS)
         with suppress(UnavailableError):
-            return _create_first_token(store)
+            _create_first_token(store)
+            return
 
 
 def _report_outage(database: Database) -> None:

@@ -5,20 +5,18 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import UTC, datetime
 
 import click
 
 from transom.auth.principal import ADMIN
 from transom.cli._messages import say
 from transom.cli._target import Target, takes_target
+from transom.cli._times import UNITS, read_moment, show_moment
 from transom.errors import ConfigurationError
 from transom.runtime.state import TokenRecord
 from transom.runtime.tokens import TOKEN_CACHE_SECONDS, create_token
 from transom.settings import Settings
 
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
-DURATION = re.compile(r"([0-9]{1,5})\s*([smhdw])")
 ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 
 
@@ -106,15 +104,7 @@ def revoke(target: Target, name: str) -> None:
 
 
 def _lifetime(written: str) -> float:
-    if duration := DURATION.fullmatch(written.strip()):
-        seconds: float = int(duration[1]) * UNITS[duration[2]]
-    else:
-        try:
-            seconds = datetime.fromisoformat(written.strip()).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            raise ConfigurationError(
-                f"--expires takes a duration (90m, 12h, 30d) or a date (2031-12-31), not {written!r}."
-            ) from None
+    seconds = read_moment("--expires", written, ahead=True) - time.time()
     if not 0 < seconds < 5_000 * UNITS["w"]:
         raise ConfigurationError(f"--expires {written} must be in the future, and less than 95 years away.")
     return seconds
@@ -150,13 +140,9 @@ def _describe(record: TokenRecord) -> dict[str, object]:
         "scopes": list(record.scopes),
         "attributes": dict(record.attributes),
         "user": record.user,
-        "created": _moment(record.created),
-        "expires": None if record.expires is None else _moment(record.expires),
+        "created": show_moment(record.created),
+        "expires": None if record.expires is None else show_moment(record.expires),
     }
-
-
-def _moment(seconds: float) -> str:
-    return datetime.fromtimestamp(round(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _cell(value: object) -> str:

@@ -15,9 +15,11 @@ _all: "WeakSet[Background]" = WeakSet()
 
 
 class Background:
-    """Once woken, calls `step` every `interval` seconds while it returns True, and once at the end."""
+    """Once woken, calls `step` every `interval` seconds for as long as it returns True."""
 
-    def __init__(self, name: str, step: Callable[[], bool], interval: float) -> None:
+    def __init__(self, name: str, step: Callable[[], bool], interval: float, *, drains: bool) -> None:
+        """One that `drains` takes a last step before the process ends."""
+        self._drains = drains
         self._name = name
         self._step = step
         self._interval = interval
@@ -35,7 +37,7 @@ class Background:
                     self._thread.start()
 
     def finish(self) -> None:
-        """Take the last step now, and wait for it."""
+        """Stop now, and wait for the last step."""
         if thread := self._thread:
             self._finishing.set()
             thread.join()
@@ -53,7 +55,7 @@ class Background:
             last = self._finishing.wait(_RETRY_SECONDS if failure else self._interval)
             self._woken = False
             try:
-                more, failure = self._step(), None
+                more, failure = (self._drains or not last) and self._step(), None
             except Exception as error:
                 if str(error) != failure:
                     log.error("%s: %s", self._name, error, exc_info=not isinstance(error, TransomError))

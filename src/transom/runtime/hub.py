@@ -16,6 +16,7 @@ from transom.runtime.inputs import InputExchange
 from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimiter
 from transom.runtime.log_levels import LogLevels
+from transom.runtime.offers import Offer
 from transom.runtime.preparation import Preparation
 from transom.runtime.relay import Relay
 from transom.runtime.running import RunningRequests
@@ -63,6 +64,12 @@ class Hub(Handlers):
         #: Entered when Transom itself runs the event loop, and left when it stops.
         self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         self.registry.listeners.append(self.changes.lists_changed)
+
+    def listed(self, tools: list[Offer]) -> list[Offer]:
+        """Those of the tools that `tools/list` shows."""
+        if self.settings.tool_listing == "full":
+            return tools
+        return [tool for tool in tools if tool.options.get("always_listed")]
 
     def resource_updated(self, uri: str) -> None:
         """Tell the clients that subscribed to a resource that it has changed."""

@@ -25,8 +25,12 @@ class Relay:
         self._name = secrets.token_hex(8)
         self._waiting: deque[str] = deque(maxlen=_MAX_WAITING)
         self._receivers: dict[str, Callable[[Any, float], None]] = {}
-        self._sender = Background("Transom's notices to other workers", self._send, _SEND_SECONDS)
-        self._listener = Background("Transom's notices from other workers", self._receive, _RECEIVE_SECONDS)
+        self._sender = Background(
+            "Transom's notices to other workers", self._send, _SEND_SECONDS, drains=True
+        )
+        self._listener = Background(
+            "Transom's notices from other workers", self._receive, _RECEIVE_SECONDS, drains=False
+        )
         #: When this worker began to listen, if it has.
         self.since: float | None = None
 

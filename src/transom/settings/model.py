@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from transom.settings.api import ApiSettings
 from transom.settings.app import AppSettings
+from transom.settings.checkout import CheckoutSettings
 from transom.settings.data import DataSettings
 from transom.settings.oauth import OAuthSettings
 from transom.settings.structure import StructureSettings
@@ -47,6 +48,8 @@ class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     audit: bool = True
     audit_retention_days: Annotated[float, Meta(gt=0)] = 90
     api: ApiSettings = field(default_factory=ApiSettings)
+    console: bool = True
+    checkout: CheckoutSettings | None = None
     oauth: OAuthSettings | None = None
     app: AppSettings = field(default_factory=AppSettings)
     structure: StructureSettings = field(default_factory=StructureSettings)

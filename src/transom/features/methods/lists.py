@@ -17,10 +17,7 @@ _CURSOR_PREFIX = "after "
 
 
 async def tools(hub: Hub, params: Json, ctx: Context) -> Json:
-    offers = await hub.directory.all("tool", ctx)
-    if hub.settings.tool_listing == "catalog":
-        offers = [offer for offer in offers if offer.options.get("always_listed")]
-    return _page("tools", offers, params)
+    return _page("tools", hub.listed(await hub.directory.all("tool", ctx)), params)
 
 
 async def prompts(hub: Hub, params: Json, ctx: Context) -> Json:

@@ -39,7 +39,7 @@ class AuditTrail:
         self._sign_ins = (0, 0)
         self._unlisted_sign_ins = 0
         self._prune_at = 0.0
-        self._writer = Background("Transom's audit trail", self._flush, FLUSH_SECONDS)
+        self._writer = Background("Transom's audit trail", self._flush, FLUSH_SECONDS, drains=True)
 
     def require_room(self) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES:

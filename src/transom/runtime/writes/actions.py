@@ -100,7 +100,7 @@ class Actions:
                 raise ToolError(
                     "The outcome is unknown: the first attempt is still running, or its process died. "
                     "The action was not run again.",
-                    hint="Repeat this same call shortly, or check whether it took effect before you start anew.",
+                    hint="Repeat this same call shortly, or check what happened before you start anew.",
                 )
             await ctx.scheduler.settled(Future(), pause := min(pause * 2, 0.25))
         raise Refused("Another attempt stopped before it acted. Nothing was done.", hint="Repeat this call.")

@@ -39,7 +39,7 @@ class Confirmer:
         signed = await self._signer.read(token, f"confirm {call}", TOKEN_SECONDS, ctx.scheduler)
         if signed is None or self._prompt_only or (key and signed[1] and key != signed[1]):
             raise Refused(
-                f"The {TOKEN} has expired, or is for another caller, tool or arguments. This call did nothing.",
+                f"The {TOKEN} has expired, or is for another caller or call. This call did nothing.",
                 hint="Send the same arguments as in the call that gave it, or call without it for a new one.",
             )
         return Agreement(signed[0], key or signed[1])

@@ -1,0 +1,37 @@
+"""The statements that make a login which can read what Transom serves, and nothing else."""
+
+from collections.abc import Collection, Iterator
+
+from transom.catalog.tables import Catalog, TableKey
+from transom.sql.quoting import plain_name
+
+LOGIN = "transom_reader"
+
+
+def grants(catalog: Catalog, needed: Collection[TableKey]) -> Iterator[str]:
+    def name(*parts: str) -> str:
+        return ".".join(plain_name(part, catalog.dialect) for part in parts)
+
+    postgres = catalog.dialect == "postgresql"
+    if postgres:
+        yield f"CREATE ROLE {LOGIN} LOGIN PASSWORD 'choose one';"
+        yield f"ALTER ROLE {LOGIN} SET default_transaction_read_only = on;"
+    else:
+        yield f"CREATE USER {LOGIN} IDENTIFIED BY 'choose one';"
+    for schema in sorted({key.schema for key in needed}):
+        tables = sorted(key for key in catalog.tables if key.schema == schema)
+        whole = all(key in needed for key in tables)
+        some = [key for key in tables if key in needed]
+        if postgres:
+            yield f"GRANT USAGE ON SCHEMA {name(schema)} TO {LOGIN};"
+            objects = (
+                f"ALL TABLES IN SCHEMA {name(schema)}" if whole else ", ".join(name(*key) for key in some)
+            )
+            yield f"GRANT SELECT ON {objects} TO {LOGIN};"
+        elif whole:
+            # In a grant on a database, `_` and `%` are wildcards.
+            exact = schema.replace("_", r"\_").replace("%", r"\%")
+            yield f"GRANT SELECT, SHOW VIEW ON {name(exact)}.* TO {LOGIN};"
+        else:
+            # Transom checks a view's body, so it must be able to read it.
+            yield from (f"GRANT SELECT, SHOW VIEW ON {name(*key)} TO {LOGIN};" for key in some)
