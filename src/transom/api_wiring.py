@@ -1,11 +1,45 @@
-"""Connects the API bridge and the tool catalog to a server."""
+"""Connects the API bridge and the tool catalog to a server. A server that has neither imports neither."""
 
+from pathlib import Path
+
+from transom.errors import ConfigurationError
 from transom.runtime.hub import Hub
+from transom.settings.api import ServiceSettings
+
+#: The name of a service that is given on the command line.
+DEFAULT_SERVICE = "api"
 
 
 def install_api(hub: Hub) -> None:
     """Offer the services that the settings name, and the catalog if they ask for it."""
+    if hub.settings.tool_listing == "catalog":
+        from transom.features import catalog
+
+        catalog.install(hub)
+    for name, settings in hub.settings.api.services.items():
+        _add(hub, name, settings)
+
+
+def add_service(hub: Hub, document: str | Path, base_url: str | None = None) -> None:
+    """Offer one more service, under the patterns and with the credential that `[api]` names."""
+    try:
+        settings = ServiceSettings(
+            document=str(document), base_url=base_url, credential_env=hub.settings.api.credential_env
+        )
+    except ValueError as error:
+        raise ConfigurationError(f"{error}.") from None
+    _add(hub, DEFAULT_SERVICE, settings)
 
 
 def install_app_api(hub: Hub) -> None:
     """Offer the attached app's own API."""
+    from transom.adapters.api.app import offer_app
+
+    if hub.app is not None:
+        offer_app(hub, hub.app)
+
+
+def _add(hub: Hub, name: str, settings: ServiceSettings) -> None:
+    from transom.adapters.api.services import offer_service
+
+    offer_service(hub, name, settings)

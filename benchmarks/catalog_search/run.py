@@ -1,0 +1,100 @@
+"""How often `find_tools` has a right operation in its first five, and what a search costs.
+
+python benchmarks/catalog_search/run.py FOLDER_OF_DOCUMENTS [--held-out]
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from transom import Server
+from transom.api_wiring import add_service
+from transom.catalog.openapi.document import Document
+from transom.catalog.openapi.parsing import parse
+from transom.protocol.encoding import encode
+from transom.testing import Client
+
+HERE = Path(__file__).parent
+LARGEST = "kubernetes-swagger2.json"
+#: No operation is called.
+UNUSED_URL = "http://127.0.0.1:9"
+
+
+def client_for(path: Path, state: str) -> tuple[Client, float]:
+    """With every operation exposed, and the CPU seconds that loading took."""
+    names = [each.name for each in Document(parse(path.read_bytes())).operations if each.method == "DELETE"]
+    server = Server(
+        api={"writes": ["*", *names]}, rate_limit="1000000/minute", state=f"sqlite:///{state}/state.db"
+    )
+    began = time.process_time()
+    add_service(server, path, UNUSED_URL)
+    return Client(server), time.process_time() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--held-out", action="store_true", help="score the held-out half, and check the targets"
+    )
+    options = parser.parse_args()
+    cases = defaultdict(list)
+    for line in (HERE / ("held_out.jsonl" if options.held_out else "tuning.jsonl")).read_text().splitlines():
+        case = json.loads(line)
+        cases[case["document"]].append(case)
+    everything = [case for group in cases.values() for case in group]
+    with tempfile.TemporaryDirectory() as state:
+        hits = sum(
+            score(options.folder / name, group, state, not options.held_out) for name, group in cases.items()
+        )
+        print(f"In the first five: {hits} of {len(everything)} ({hits / len(everything):.0%})")
+        if options.held_out:
+            is_cheap = cost(options.folder / LARGEST, [case["phrasing"] for case in everything], state)
+            if not is_cheap or hits < 0.6 * len(everything):
+                sys.exit("A target was missed.")
+
+
+def score(path: Path, cases: list[dict], state: str, show_misses: bool) -> int:
+    client, seconds = client_for(path, state)
+    hits = 0
+    for case in cases:
+        found = client.call_tool("find_tools", {"query": case["phrasing"]})["structuredContent"]["tools"][:5]
+        names = [tool["name"] for tool in found]
+        if set(names) & set(case["right"]):
+            hits += 1
+        elif show_misses:
+            print(f"  {case['phrasing']!r} wants {case['right'][0]}, got {' '.join(names)}")
+    print(f"{path.name}: loaded in {seconds:.2f} s; {hits} of {len(cases)}")
+    return hits
+
+
+def cost(path: Path, queries: list[str], state: str) -> bool:
+    client, seconds = client_for(path, state)
+    listing = len(encode(client.request("tools/list")))
+    own = [
+        "list the pods in a namespace",
+        "validating admission policy binding",
+        "scale a deployment",
+        "watch api",
+    ]
+    times, sizes = [], []
+    for query in ["first", *queries, *own]:
+        began = time.process_time()
+        answer = client.call_tool("find_tools", {"query": query})
+        times.append((time.process_time() - began) * 1000)
+        sizes.append(len(encode({"jsonrpc": "2.0", "id": 1000, "result": answer})))
+    first, *later = times
+    print(f"{path.name}: loaded in {seconds:.2f} s; tools/list is {listing:,} bytes")
+    print(f"An answer: median {statistics.median(sizes):,.0f} bytes, at most {max(sizes):,}")
+    print(f"A search: median {statistics.median(later):.1f} ms of CPU, at most {max(later):.1f}")
+    print(f"The first search, which builds the index: {first:.0f} ms")
+    return listing <= 3_500 and max(sizes) <= 2_000 and max(later) < 20
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The ways to reach an API: over HTTP, or in process."""

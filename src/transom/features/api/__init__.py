@@ -1,0 +1,1 @@
+"""The API bridge: the operations of a REST or GraphQL API as tools."""

@@ -1,0 +1,134 @@
+"""An API's response as a tool's result."""
+
+import html
+import mimetypes
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from http.client import responses as status_phrases
+from typing import Any
+
+from transom.catalog.openapi.operations import JSON, encoding_of, essence
+from transom.catalog.openapi.references import shortened
+from transom.features.api.arguments import FIELDS
+from transom.features.api.backend import UNKNOWN_OUTCOME, Api
+from transom.features.api.selection import exact_json, preview_of, selected
+from transom.protocol.encoding import encode
+from transom.protocol.messages import Json
+from transom.runtime.app import AppResponse
+from transom.runtime.context import Context
+from transom.runtime.results import Media, Result, structured
+
+#: As base64 this stays under the 1 MiB that clients accept in one event.
+MAX_INLINE_IMAGE_BYTES = 700_000
+_MAX_ERROR_BYTES = 4_000
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+#: What a caller needs to page, to wait or to find what was made.
+_USEFUL_HEADER = re.compile(
+    r"location|link|etag|retry-after|content-range|allow|x-(total|next|page|per-page|pagination|cursor).*"
+)
+_MESSAGE_KEYS = ("message", "detail", "error_description", "error", "errors", "msg", "title", "reason")
+
+
+class Answer:
+    def __init__(self, response: AppResponse) -> None:
+        self.response = response
+        self.media_type = essence(response.headers.get("content-type", ""))
+        self.is_json = False
+        #: JSON values, text or bytes. None when it is empty.
+        self.body: Any = self._decoded() if response.body else None
+
+    def _decoded(self) -> Any:
+        content, encoding = self.response.body, encoding_of(self.media_type or "text/plain")
+        if encoding in ("binary", "multipart"):
+            return content
+        charset = re.search(
+            r"charset=\"?([\w-]+)", self.response.headers.get("content-type", ""), re.IGNORECASE
+        )
+        try:
+            text = content.decode(charset[1] if charset else "utf-8").removeprefix("\ufeff")
+        except (LookupError, UnicodeError):
+            return content
+        if encoding == "json" or not self.media_type:
+            with suppress(ValueError):
+                value, self.is_json = exact_json(text), True
+                return value
+        return text
+
+    @property
+    def facts(self) -> Json:
+        headers = {
+            name: value[:2_000]
+            for name, value in self.response.headers.items()
+            if _USEFUL_HEADER.fullmatch(name)
+        }
+        return {"status": self.response.status} | ({"headers": headers} if headers else {})
+
+
+async def result_of(
+    api: Api, tool: str, response: AppResponse, fields: Sequence[str], ctx: Context, *, write: bool
+) -> Result:
+    # Megabytes of JSON would hold up the event loop.
+    answer = (
+        await ctx.scheduler.blocking(Answer, response) if len(response.body) > 50_000 else Answer(response)
+    )
+    if not (200 <= response.status < 300 or response.status == 304 or (write and response.status == 303)):
+        return failure(answer, write=write)
+    return await success(api, tool, answer, fields, ctx)
+
+
+async def success(api: Api, tool: str, answer: Answer, fields: Sequence[str], ctx: Context) -> Result:
+    facts, body, content = answer.facts, answer.body, answer.response.body
+    if fields and answer.is_json:
+        body, missing = selected(body, fields)
+        content = encode(body)
+        if missing:
+            present = encode(preview_of(answer.body, 600)).decode()
+            facts["warnings"] = [
+                f"The answer has no {shortened(', '.join(missing), 300)}. It begins: {present}"
+            ]
+    if not isinstance(body, bytes):
+        result = structured(facts | {"body": body})
+        if len(result["structuredContent"]) <= api.hub.settings.max_result_bytes:
+            return result
+        facts["preview"] = preview_of(body, 1_500) if answer.is_json else body[:1_000]
+        if answer.is_json:
+            facts["hint"] = f"To get less, name the fields that you need in {FIELDS}."
+    elif answer.media_type in _IMAGES and len(body) <= MAX_INLINE_IMAGE_BYTES:
+        return Result(content=[Media(body, answer.media_type).block()], isError=False)
+    kind = answer.media_type if re.fullmatch(r"[\w.+-]+/[\w.+-]+", answer.media_type, re.ASCII) else ""
+    kind = JSON if answer.is_json else kind or "application/octet-stream"
+    return await api.hub.artifacts.store(
+        ctx,
+        [content],
+        filename=tool.replace(".", "_") + (mimetypes.guess_extension(kind) or ".bin"),
+        media_type=kind,
+        lifetime=api.hub.settings.export.lifetime,
+        extra=lambda: facts | {"mediaType": kind},
+    )
+
+
+def failure(answer: Answer, *, write: bool) -> Result:
+    status, body = answer.response.status, answer.body
+    if answer.media_type == "text/html" and isinstance(body, str):
+        title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
+        body = html.unescape(title[1]) if title else None
+    message = shortened(_message_in(body), 500) or status_phrases.get(status, "Error")
+    facts = answer.facts | {"message": message}
+    if 300 <= status < 400:
+        facts["message"] = "The API answered with a redirect, which was not followed."
+    if answer.is_json:
+        facts["body"] = body if len(encode(body)) <= _MAX_ERROR_BYTES else preview_of(body, _MAX_ERROR_BYTES)
+    if write and status in (301, 302, 500, 502, 504):
+        facts["hint"] = UNKNOWN_OUTCOME
+    return structured(facts, is_error=True)
+
+
+def _message_in(body: Any, depth: int = 4) -> str:
+    if isinstance(body, str):
+        return body
+    if isinstance(body, list) and depth:
+        return "; ".join(filter(None, (_message_in(each, depth - 1) for each in body[:5])))
+    if isinstance(body, dict) and depth:
+        return next(filter(None, (_message_in(body.get(key), depth - 1) for key in _MESSAGE_KEYS)), "")
+    return ""

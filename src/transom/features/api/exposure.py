@@ -1,0 +1,35 @@
+"""Which operations callers may reach, and as what."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from transom.catalog.openapi.operations import Operation
+from transom.settings.api import Exposure
+
+Access = Literal["read", "write"]
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+
+def combined(*rules: Exposure) -> Exposure:
+    lists = Exposure.__struct_fields__
+    return Exposure(**{name: sum((getattr(each, name) for each in rules), ()) for name in lists})
+
+
+def matches(patterns: Iterable[str], *names: str) -> bool:
+    return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+def access_to(operation: Operation, tool: str, rules: Exposure, *, documented: bool) -> Access | None:
+    """None keeps it from everyone. Only a documented GET is trusted to change nothing."""
+    names = operation.name, tool
+    # Any query or mutation could pass through a GraphQL endpoint, which has tools and rules of its own.
+    if matches(rules.exclude, *names) or operation.path.rstrip("/").lower().endswith("/graphql"):
+        return None
+    if any(name in rules.writes for name in names):
+        return "write"
+    if operation.method in SAFE_METHODS:
+        return "read" if documented or matches(rules.reads, *names) else None
+    if operation.method == "POST" and matches(rules.reads, *names):
+        return "read"
+    return "write" if operation.method != "DELETE" and matches(rules.writes, *names) else None

@@ -1,0 +1,78 @@
+"""Registers an API's operations."""
+
+import re
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+
+from transom.catalog.cards import API_READ, API_WRITE
+from transom.catalog.openapi.document import Document
+from transom.catalog.openapi.operations import Operation
+from transom.data.words import unaccented
+from transom.errors import ConfigurationError
+from transom.features.api.arguments import unused
+from transom.features.api.backend import Api
+from transom.features.api.exposure import access_to, matches
+from transom.features.api.graphql import GraphqlTool
+from transom.features.api.operation_tool import Bridge, OperationTool
+from transom.runtime.offers import FixedSchema
+from transom.settings.api import Exposure
+
+#: Hosts reject longer names, counting the server's own.
+_MAX_LISTED_NAME = 56
+
+
+def offer_operations(
+    api: Api,
+    document: Document,
+    rules: Exposure,
+    *,
+    prefix: str = "",
+    label: str = "",
+    is_documented: Callable[[Operation], bool] = lambda operation: True,
+) -> None:
+    bridge = Bridge(api, document, rules, label)
+    taken = _tool_names(api)
+    tools = []
+    for operation in document.operations:
+        name = prefix + re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented(operation.name))[:120]
+        listed = matches(rules.listed, operation.name, name)
+        name = _free_name(name.replace(".", "_")[:_MAX_LISTED_NAME] if listed else name, api, taken)
+        bridge.access[operation] = access_to(operation, name, rules, documented=is_documented(operation))
+        if bridge.access[operation]:
+            tools.append((OperationTool(bridge, operation, name), listed))
+    _register(api, tools)
+
+
+def offer_graphql(api: Api, target: str, rules: Exposure, *, prefix: str = "") -> None:
+    if not find_spec("graphql"):
+        raise ConfigurationError("Running GraphQL operations needs graphql-core: pip install graphql-core")
+    taken = _tool_names(api)
+    tools = []
+    for kind in ("query", "mutation") if rules.writes else ("query",):
+        name = _free_name(f"{prefix}graphql_{kind}", api, taken)
+        if not matches(rules.exclude, name):
+            tool = GraphqlTool(api, target, rules, name, is_write=kind == "mutation")
+            tools.append((tool, matches(rules.listed, name)))
+    _register(api, tools)
+
+
+def _tool_names(api: Api) -> set[str]:
+    return set(api.hub.registry.snapshot.subjects("tool"))
+
+
+def _free_name(name: str, api: Api, taken: set[str]) -> str:
+    """Hidden operations take their names too, so that exposing one never renames another."""
+    name = unused((f"{api.name}_{name}" if name in taken else name)[:122], taken)
+    taken.add(name)
+    return name
+
+
+def _register(api: Api, tools: Sequence[tuple[OperationTool | GraphqlTool, bool]]) -> None:
+    for tool, listed in tools:
+        scope = API_WRITE if tool.is_write else API_READ
+        api.hub.add_tool(FixedSchema(tool.schema, tool), tool, name=tool.name, scopes=[scope], listed=listed)
+    ours = {tool.name for tool, _ in tools}
+    entries = api.hub.registry.snapshot.events.values()
+    api.hub.built_in.update(
+        each for each in entries if each.name.kind == "tool" and each.name.subject in ours
+    )

@@ -1,0 +1,166 @@
+"""The four tools through which any number of others are found, described and called."""
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+from transom.auth.principal import ANY_CALLER, Principal
+from transom.catalog.cards import API_READ, API_WRITE, is_carded
+from transom.catalog.openapi.references import References
+from transom.data.words import squeezed
+from transom.errors import ToolError
+from transom.events.registry import Snapshot
+from transom.features.catalog.pages import MAX_MATCHES, group_page, groups_page, matches_page
+from transom.features.catalog.shelf import CALL_READ, CALL_WRITE, DESCRIBE, FIND, OWN_TOOLS, Shelf, shelf_of
+from transom.protocol.errors import excerpt
+from transom.protocol.messages import Json
+from transom.runtime.context import Context
+from transom.runtime.hub import Hub
+from transom.runtime.invocation import portable
+from transom.runtime.offers import Offer
+from transom.runtime.results import Result, structured
+from transom.runtime.writes.schemas import KEY, TOKEN
+from transom.sql.nearest import nearest
+
+_MAX_CALLERS = 512
+_TEXT = {"type": "string"}
+_CALL = {"name": _TEXT, "arguments": {"type": "object", "properties": {}, "additionalProperties": True}}
+_SCHEMAS: dict[str, tuple[str, str, Json]] = {
+    FIND: (
+        "Find tools",
+        "Search more tools, such as API operations, in plain words. An empty query lists groups.",
+        {
+            "query": {"type": "string", "maxLength": 1000},
+            "group": _TEXT,
+            "skip": {"type": "integer", "minimum": 0},
+        },
+    ),
+    DESCRIBE: (
+        "Describe a tool",
+        "Show a found tool's arguments, or one nested field in depth, such as body.spec.",
+        {"name": _TEXT, "field": _TEXT},
+    ),
+    CALL_READ: ("Read with a tool", "Run a found tool that only reads.", _CALL),
+    CALL_WRITE: ("Write with a tool", "Run a found tool that is marked (write).", _CALL),
+}
+
+
+class Catalog:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._shelves: WeakKeyDictionary[Snapshot, dict[Principal, Shelf]] = WeakKeyDictionary()
+        #: Sources whose tools are yet to come, by name. Each blocks, and leaves once it has added them.
+        self.awaited: dict[str, Callable[[], None]] = {}
+
+    @portable
+    async def schema(self, name: str, data: Json, ctx: Context) -> Json | None:
+        shelf = await self._shelf(ctx)
+        wanted = {CALL_READ: shelf.has_reads, CALL_WRITE: shelf.has_others}.get(name, bool(shelf.sources))
+        to_admin = ctx.principal.is_admin and shelf.sources
+        if not (wanted or to_admin or (self.awaited and _may_await(name, ctx.principal))):
+            return None
+        title, description, properties = _SCHEMAS[name]
+        required = {} if name == FIND else {"required": ["name"]}
+        return {
+            "title": title,
+            "description": description,
+            "inputSchema": {"properties": properties, **required, "additionalProperties": False},
+            "annotations": {"readOnlyHint": name != CALL_WRITE},
+            "scopes": [ANY_CALLER],
+            "always_listed": True,
+            "delegates": name == CALL_WRITE,
+        }
+
+    @portable
+    async def find(self, arguments: Json, ctx: Context) -> Result:
+        notes = await self._catch_up(ctx)
+        return await ctx.scheduler.blocking(_found, await self._shelf(ctx), arguments, notes)
+
+    @portable
+    async def describe(self, arguments: Json, ctx: Context) -> Result:
+        offer = await self._target(arguments["name"], ctx)
+        if path := arguments.get("field"):
+            return structured({"name": offer.name, "field": path, "schema": _field_schema(offer, path)})
+        return structured(offer.public | {"callWith": CALL_READ if offer.read_only else CALL_WRITE})
+
+    @portable
+    async def call_read(self, arguments: Json, ctx: Context) -> Json:
+        offer = await self._target(arguments["name"], ctx)
+        if not offer.read_only:
+            raise ToolError(f"{offer.name} may change something.", hint=f"Run it with {CALL_WRITE}.")
+        return Result(await self._hub.tool_runner.run(offer, arguments.get("arguments", {}), ctx))
+
+    @portable
+    async def call_write(self, arguments: Json, ctx: Context) -> Json:
+        offer = await self._target(arguments["name"], ctx)
+        keys = {} if offer.read_only else {key: arguments[key] for key in (TOKEN, KEY) if key in arguments}
+        return Result(await self._hub.tool_runner.run(offer, arguments.get("arguments", {}) | keys, ctx))
+
+    async def _target(self, name: str, ctx: Context) -> Offer:
+        if name in OWN_TOOLS:
+            raise ToolError(f"{name} is not in the catalog. Call it directly.")
+        if offer := await self._hub.directory.find("tool", name, ctx):
+            return offer
+        notes = await self._catch_up(ctx)
+        if offer := await self._hub.directory.find("tool", name, ctx):
+            return offer
+        near = nearest(name, (await self._shelf(ctx)).sources)
+        hint = f"Did you mean {' or '.join(near)}?" if near else f"Search with {FIND}."
+        raise ToolError(f"Unknown tool: {excerpt(name, 128)}", hint=" ".join((hint, *notes)))
+
+    async def _catch_up(self, ctx: Context) -> list[str]:
+        """Try the awaited sources again, and say which are still missing."""
+        if not (self.awaited and _may_await(FIND, ctx.principal)):
+            return []
+        for attempt in list(self.awaited.values()):
+            await ctx.scheduler.blocking(attempt)
+        ctx.snapshot = self._hub.registry.snapshot
+        missing = ", ".join(self.awaited)
+        return [f"Unavailable for now: the tools of {missing}."] if missing else []
+
+    async def _shelf(self, ctx: Context) -> Shelf:
+        shelves = self._shelves.setdefault(ctx.snapshot, {})
+        if (shelf := shelves.get(ctx.principal)) is None:
+            if len(shelves) >= _MAX_CALLERS:
+                shelves.clear()
+            shelf = shelves[ctx.principal] = await shelf_of(self._hub, ctx)
+        return shelf
+
+
+def _may_await(name: str, principal: Principal) -> bool:
+    scopes = {CALL_READ: [API_READ], CALL_WRITE: [API_WRITE]}.get(name, [API_READ, API_WRITE])
+    return any(principal.may([scope]) for scope in scopes)
+
+
+def _found(shelf: Shelf, arguments: Json, notes: list[str]) -> Result:
+    query, skip = arguments.get("query", "").strip(" \t\n*"), int(arguments.get("skip", 0))
+    group = _group(shelf, arguments["group"]) if arguments.get("group") else None
+    if query:
+        return matches_page(
+            [card for card in shelf.ranking.search(query) if group in (None, card.group)], skip, notes
+        )
+    if group:
+        return group_page(shelf.groups[group], skip, notes)
+    if 0 < len(shelf.cards) <= MAX_MATCHES:
+        return matches_page(shelf.cards, skip, notes)
+    return groups_page(shelf.groups, skip, notes)
+
+
+def _group(shelf: Shelf, typed: str) -> str:
+    alike = [name for name in shelf.groups if squeezed(name) == squeezed(typed)]
+    if typed in shelf.groups or alike:
+        return typed if typed in shelf.groups else alike[0]
+    near = nearest(typed, shelf.groups)
+    hint = f"Did you mean {' or '.join(near)}?" if near else "An empty query lists the groups."
+    raise ToolError(f"Unknown group: {excerpt(typed, 80)}", hint=hint)
+
+
+def _field_schema(offer: Offer, path: str) -> Json:
+    handler = offer.action.handler
+    schema = handler.field_schema(path) if is_carded(handler) else None
+    if schema is None:
+        schema = offer.public["inputSchema"]
+        for name in path.split("."):
+            schema = References(offer.public["inputSchema"]).fields(schema).get(name)
+    if schema is None:
+        raise ToolError(f"{offer.name} has no field {excerpt(path)}.", hint="Begin with an argument's name.")
+    return schema
