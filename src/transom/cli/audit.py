@@ -1,6 +1,7 @@
 """`transom audit`"""
 
 import json
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -51,7 +52,7 @@ def command(
     if limit is None and form == "text":
         limit = 50
     with closing(target.load()) as server, suppress(BrokenPipeError):
-        output = click.get_binary_stream("stdout")
+        output = sys.stdout.buffer
         empty = True
         for chunk in _written(_pages(server.state.audit, wanted, limit, follow), form):
             output.write(chunk)

@@ -17,6 +17,9 @@ _all: "WeakSet[Background]" = WeakSet()
 class Background:
     """Once woken, calls `step` every `interval` seconds for as long as it returns True."""
 
+    _thread: Thread | None
+    _lock: Lock
+
     def __init__(self, name: str, step: Callable[[], bool], interval: float, *, drains: bool) -> None:
         """One that `drains` takes a last step before the process ends."""
         self._drains = drains
@@ -44,7 +47,7 @@ class Background:
             self._finishing.clear()
 
     def _reset(self) -> None:
-        self._thread: Thread | None = None
+        self._thread = None
         self._woken = False
         self._finishing = Event()
         self._lock = Lock()
