@@ -82,6 +82,8 @@ def test_restrictions_of_several_roles_add_up(shop, connect):
         {"row_filters": {"orders": "o.tenant_id = 1"}},
         {"row_filters": {"orders": "id IN (SELECT id FROM customers WHERE tenat = 1)"}},
         {"row_filters": {"orders": "tenant_id = 1) OR (1 = 1"}},
+        {"row_filters": {"orders": "tenant_id = ?"}},
+        {"row_filters": {"orders": "id IN (SELECT 1 FROM nowhere)"}},
     ],
 )
 def test_a_mistaken_rule_closes_the_database_to_its_role(make_database, serve, rule, caplog):
@@ -102,6 +104,17 @@ def test_a_filter_may_look_into_another_table(shop, connect):
     assert rows(client, "SELECT id FROM orders o") == [[3]]
     shadowing = "WITH customers AS (SELECT 1 AS id, 2 AS tenant_id) SELECT id FROM orders"
     assert ask(client, shadowing).get("rows", [[3]]) == [[3]]
+
+
+def test_a_filter_may_have_comments_and_subqueries_with_names(shop, connect):
+    condition = "id IN (WITH t AS (SELECT id n FROM orders WHERE tenant_id = :tenant) SELECT n FROM t) -- own"
+    plain = connect(shop, member("shop", tenant=2), roles={"shop": TENANT})
+    client = connect(shop, member("shop", tenant=2), roles={"shop": {"row_filters": {"orders": condition}}})
+    assert (
+        rows(client, "SELECT id FROM orders ORDER BY 1")
+        == rows(plain, "SELECT id FROM orders ORDER BY 1")
+        != []
+    )
 
 
 def test_a_mistyped_role_is_not_an_unrestricted_one(make_database, connect):

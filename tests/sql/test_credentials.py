@@ -17,7 +17,7 @@ User.passwordHash User.hashedPassword User.apiKey User.APIKEY AspNetUsers.Securi
 wp_users.user_activation_key users.pwd users.salt users.PASSWORDHASH users.password_sha256
 shops.stripe_secret_key shops.aws_secret_access_key certs.private_key_pem khach_hang.mat_khau api_keys.key
 hooks.webhook_secret users.pin_hash cards.cvv users.password2 users.otp_secret_key oauth_access_tokens.id
-users.secret_key_base
+users.secret_key_base users.pwd_reset_hash users.activation_hash
 """
 LOOK_ALIKES = """
 usage.token_count users.password_changed_at users.has_password users.password_reset_required

@@ -1,7 +1,8 @@
 """What a database holds, as reflection and the ORM adapters report it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 Dialect = Literal["sqlite", "postgresql", "mysql"]
@@ -93,3 +94,18 @@ class Catalog:
     server: str = ""
     #: MySQL's `lower_case_table_names` is not 0.
     folds_table_names: bool = False
+    #: PostgreSQL's own functions of one argument, which `(value).name` can call.
+    built_in_functions: frozenset[str] = frozenset()
+    #: Every table with every column, where the login may read only a part. Views show what it may not read.
+    all_tables: Mapping[TableKey, Table] | None = None
+
+    @cached_property
+    def whole(self) -> "Catalog":
+        """The catalog as a login with every right would have it."""
+        if self.all_tables is None:
+            return self
+        tables = {**self.tables, **self.all_tables}
+        for key, own in self.tables.items():  # an ORM may have added foreign keys
+            keys = dict.fromkeys(tables[key].foreign_keys + own.foreign_keys)
+            tables[key] = replace(tables[key], foreign_keys=tuple(keys))
+        return replace(self, tables=tables, all_tables=None)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from transom.auth.principal import Principal
 from transom.catalog.tables import Catalog, TableKey
 from transom.data.names import Names
-from transom.data.row_filters import bound_filter, filter_fault
+from transom.data.row_filters import bound_filter, filter_faults
 from transom.settings.data import DataSettings, Policy, Role, Rules
 from transom.sql.plan import Access, QueryError
 
@@ -69,7 +69,7 @@ def restricts(role: Role) -> bool:
 
 class CatalogPolicy:
     def __init__(self, settings: DataSettings, catalog: Catalog, site: Site) -> None:
-        self.names = Names(catalog)
+        self.names = Names(catalog.whole)
         self._settings = settings
         self._catalog = catalog
         self._site = site
@@ -152,10 +152,10 @@ class CatalogPolicy:
             elif rule.kind == "tables":
                 listed.append(rule.name)
             else:
-                for key in sorted(self.names.tables(rule.name)):
-                    section.filters.append((key, rule.predicate))
-                    if fault := filter_fault(rule.predicate, self._catalog, key, self.names):
-                        section.faults.append(f"The filter for `{key.name}` in {where}.row_filters {fault}.")
+                keys = sorted(self.names.tables(rule.name))
+                section.filters += [(key, rule.predicate) for key in keys]
+                faults = filter_faults(rule.predicate, self._catalog.whole, keys) if keys else []
+                section.faults += [f"`{rule.name}` in {where}.row_filters: {fault}" for fault in faults]
         if isinstance(rules, Role) and rules.tables is not None:
             section.hidden |= self._all_but(listed)
         return section

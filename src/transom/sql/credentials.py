@@ -94,7 +94,7 @@ def _names_secret(parts: list[str], whole: list[str]) -> bool:
         ("passwordhash", "passhash", "pwhash", "pwdhash", "passwordsalt", "tokenhash")
     ):
         return True
-    if last == "digest" and before in ("remember", "activation", "reset"):
+    if last in ("digest", "hash") and before in ("remember", "activation", "reset", "recovery"):
         return True
     return singular(last) in _SECRET_WORDS or _SECRET.search("".join(parts)) is not None
 

@@ -23,6 +23,11 @@ _POSTGRESQL_SYSTEM_COLUMNS = ("ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"
 _READ_TABLES = "Query the tables behind it instead."
 
 
+def _unfilterable(view: Table) -> QueryError:
+    summary = f"The {view.kind} {view.key.name} is not allowed: your row filter cannot be applied to it."
+    return refusal(summary, _READ_TABLES)
+
+
 class Policy:
     """Everything is worked out when first asked for, so a large schema costs nothing up front."""
 
@@ -41,6 +46,8 @@ class Policy:
         self._exposures: dict[TableKey, Exposure | QueryError] = {}
         #: The views and filters that are being read, outermost first.
         self._reading: list[TableKey] = []
+        #: Decides for us where the login may read only a part, since lineage runs through the rest.
+        self._whole = None if catalog.whole is catalog else Policy(catalog.whole, access)
 
     def find(self, name: list[Token]) -> Table | None:
         return self.lookup.find(name, self.is_hidden)
@@ -48,6 +55,8 @@ class Policy:
     def is_hidden(self, key: TableKey) -> bool:
         if not self._access.hidden:
             return False
+        if self._whole:
+            return self._whole.is_hidden(key)
         if key not in self._hidden:
             seen, pending = {key}, [key]
             while pending and seen.isdisjoint(self._access.hidden):
@@ -94,6 +103,9 @@ class Policy:
         return known
 
     def masked(self, table: Table) -> frozenset[str]:
+        if self._whole:
+            masked = self._whole.masked(self._catalog.whole.tables[table.key])
+            return masked.intersection(column.name for column in table.columns)
         if table.kind == "table" and not (self._dialect == "sqlite" and table.parents):
             return self._masks.of_table(table)
         try:
@@ -104,7 +116,20 @@ class Policy:
     def is_restricted(self, table: Table) -> bool:
         return bool(self._filters or self._access.hidden or table.kind != "table" or self.masked(table))
 
+    def filter_fault(self, predicate: str, table: Table) -> str | None:
+        """Why a row filter cannot be applied to its table, if it cannot."""
+        try:
+            self._compile(predicate, table, table, (table.key,))
+        except QueryError as error:
+            return error.summary
+        return None
+
     def _examine(self, table: Table) -> Exposure:
+        if self._whole:
+            whole = self._whole.exposure(self._catalog.whole.tables[table.key])
+            if whole.body is not None and len(whole.table.columns) != len(table.columns):
+                raise _unfilterable(table)
+            return replace(self._plain(table, self.masked(table)), body=whole.body, predicate=whole.predicate)
         if table.key in self._reading:
             raise refusal(f"The view {table.key.name} is defined in terms of itself.", _READ_TABLES)
         self._reading.append(table.key)
@@ -161,6 +186,11 @@ class Policy:
             filtered = any(s.exposure and s.exposure.is_filtered for s in analysis.resolver.tables)
             body = Splices(analysis, embedded=True).template().fill(pieces) if filtered else None
         except QueryError as error:
+            if error.code == "unknown_table":
+                raise refusal(
+                    f"The view {name} cannot be checked: it reads a table that the database login may not.",
+                    "The owner can grant SELECT on the tables behind it to the login.",
+                ) from None
             raise refusal(
                 f"The view {name} is not allowed. In its definition: {error.summary}", _READ_TABLES
             ) from None
@@ -171,10 +201,7 @@ class Policy:
                 _READ_TABLES,
             )
         if filtered and (view.kind != "view" or analysis.columns.unresolved):
-            raise refusal(
-                f"The {view.kind} {name} is not allowed: your row filter cannot be applied to it.",
-                _READ_TABLES,
-            )
+            raise _unfilterable(view)
         fields = analysis.output.fields
         unknown = self._loses_lineage(analysis) or (
             (analysis.output.is_open or len(fields) != len(view.columns)) and any(f.secrets for f in fields)

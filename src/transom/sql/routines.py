@@ -164,7 +164,12 @@ class Routines:
         name = field.lower()
         is_users = not all(map(_is_pure, self._defined.get(name, ())))
         is_cast = name.removeprefix("_") in self._running_code or _CATALOG_TYPES.fullmatch(name)
-        if name not in self._granted and (is_users or is_cast or _HARMFUL.match(name)):
+        is_unlisted = (
+            name in self._catalog.built_in_functions
+            and name not in self._allowed
+            and name not in allowed.POSTGRESQL_TYPES
+        )
+        if name not in self._granted and (is_users or is_cast or is_unlisted or _HARMFUL.match(name)):
             raise self._not_allowed(field[:100])
 
 

@@ -3,10 +3,11 @@
 #: Begins our catalog queries, whose columns need no description.
 OURS = "/* transom */"
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
-_READABLE = f"""
-SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+_RELATIONS = f"""
+SELECT c.*, n.nspname,
+    has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT') AS readable
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND {_USER_SCHEMA}
-  AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
 """
 # Objects below this number came with the server.
 _FIRST_USER_OID = 16384
@@ -34,8 +35,8 @@ SESSION = f"{OURS} SELECT current_setting('server_version'), to_json(current_sch
 
 RELATIONS = f"""{OURS}
 SELECT c.oid, c.nspname, c.relname, c.relkind, d.description,
-    CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END
-FROM ({_READABLE}) c
+    CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END, c.readable
+FROM ({_RELATIONS}) c
 LEFT JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
 ORDER BY 2, 3
 """
@@ -50,15 +51,15 @@ COLUMNS = f"""{OURS}
 SELECT a.attrelid, json_agg(json_build_array(
     a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
     pg_get_expr(f.adbin, f.adrelid), a.attgenerated <> '', d.description,
-    (CASE WHEN t.typbasetype <> 0 THEN t.typbasetype WHEN t.typelem <> 0 THEN t.typelem ELSE t.oid END)::int8
+    (CASE WHEN t.typbasetype <> 0 THEN t.typbasetype WHEN t.typelem <> 0 THEN t.typelem ELSE t.oid END)::int8,
+    has_column_privilege(a.attrelid, a.attnum, 'SELECT')
 ) ORDER BY a.attnum)
-FROM ({_READABLE}) c
+FROM ({_RELATIONS}) c
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_attrdef f ON f.adrelid = a.attrelid AND f.adnum = a.attnum
 LEFT JOIN pg_description d
     ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
-WHERE has_column_privilege(a.attrelid, a.attnum, 'SELECT')
 GROUP BY 1
 """
 
@@ -85,6 +86,11 @@ FUNCTIONS = f"""{OURS}
 SELECT n.nspname, p.proname, to_json(p.proargtypes::oid[]::regtype[]::text[]),
     {_extension_of("pg_proc", "p.oid")}
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid >= {_FIRST_USER_OID} ORDER BY 1, 2
+"""
+
+BUILT_IN_FUNCTIONS = f"""{OURS}
+SELECT json_agg(DISTINCT proname) FROM pg_proc
+WHERE oid < {_FIRST_USER_OID} AND pronargs > 0 AND pronargs - pronargdefaults <= 1
 """
 
 OPERATORS = f"""{OURS}

@@ -1,7 +1,9 @@
 """The schema of a PostgreSQL database, as far as the login may read it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
 
 from msgspec.json import decode
 
@@ -10,7 +12,7 @@ from transom.adapters.engines.postgresql import queries
 from transom.catalog.tables import Catalog, Column, ForeignKey, Index, Routine, Table, TableKey, TableKind
 
 _KINDS: Mapping[str, TableKind] = {"v": "view", "m": "materialized view"}
-#: Readable columns by table oid and column number.
+#: Columns by table oid and column number.
 Columns = defaultdict[int, dict[int, Column]]
 
 
@@ -20,15 +22,22 @@ def reflect(fetch: Fetch) -> Catalog:
         oid: (TableKey(schema, name), tuple(decode(labels)))
         for oid, schema, name, labels in fetch(queries.TYPES)
     }
+    fetch = cache(fetch)
+    columns, readable_columns = _columns(fetch, {oid: labels for oid, (_, labels) in types.items()})
+    relations = fetch(queries.RELATIONS)
+    readable = [relation for relation in relations if relation[-1]]
+    is_partial = readable != relations or readable_columns != columns
     return Catalog(
         "postgresql",
-        _tables(fetch, _columns(fetch, {oid: labels for oid, (_, labels) in types.items()})),
+        _tables(fetch, readable, readable_columns),
         tuple(decode(search_path)),
         functions=_routines(fetch, queries.FUNCTIONS),
         operators=_routines(fetch, queries.OPERATORS),
         types=dict(sorted(types.values())),
         types_running_code=frozenset(name for (name,) in fetch(queries.TYPES_RUNNING_CODE)),
         server=f"PostgreSQL {version.split()[0]}",
+        built_in_functions=frozenset(decode(fetch(queries.BUILT_IN_FUNCTIONS)[0][0])),
+        all_tables=_tables(fetch, relations, columns) if is_partial else None,
     )
 
 
@@ -39,10 +48,14 @@ def _routines(fetch: Fetch, query: str) -> tuple[Routine, ...]:
     )
 
 
-def _columns(fetch: Fetch, labels: Mapping[int, tuple[str, ...]]) -> Columns:
+def _columns(fetch: Fetch, labels: Mapping[int, tuple[str, ...]]) -> tuple[Columns, Columns]:
+    """All columns, and those that the login may read."""
     columns: Columns = defaultdict(dict)
+    readable: Columns = defaultdict(dict)
     for oid, listed in fetch(queries.COLUMNS):
-        for number, name, kind, required, expression, generated, comment, base_type in decode(listed):
+        for number, name, kind, required, expression, generated, comment, base_type, may_read in decode(
+            listed
+        ):
             columns[oid][number] = Column(
                 name,
                 kind,
@@ -52,10 +65,12 @@ def _columns(fetch: Fetch, labels: Mapping[int, tuple[str, ...]]) -> Columns:
                 choices=labels.get(base_type, ()),
                 generated=expression if generated else None,
             )
-    return columns
+            if may_read:
+                readable[oid][number] = columns[oid][number]
+    return columns, readable
 
 
-def _tables(fetch: Fetch, columns: Columns) -> dict[TableKey, Table]:
+def _tables(fetch: Fetch, relations: list[Sequence[Any]], columns: Columns) -> dict[TableKey, Table]:
     def names(oid: int, terms: str) -> tuple[str, ...]:
         """Spell out column numbers. It gives nothing if the login may not read one of them."""
         try:
@@ -63,7 +78,6 @@ def _tables(fetch: Fetch, columns: Columns) -> dict[TableKey, Table]:
         except KeyError:
             return ()
 
-    relations = fetch(queries.RELATIONS)
     keys = {oid: TableKey(schema, name) for oid, schema, name, *_ in relations}
     primary_keys = {}
     foreign_keys, checks, indexes, parents = (defaultdict(list) for _ in range(4))
@@ -93,5 +107,5 @@ def _tables(fetch: Fetch, columns: Columns) -> dict[TableKey, Table]:
             definition=body and body.strip().removesuffix(";"),
             parents=tuple(parents[oid]),
         )
-        for oid, _, _, kind, comment, body in relations
+        for oid, _, _, kind, comment, body, _ in relations
     }
