@@ -238,3 +238,24 @@ def test_mysql_full_text_search_beside_a_credential(database):
     search = "FROM users WHERE MATCH (bio) AGAINST ('coffee' IN BOOLEAN MODE)"
     assert db.rows(f"SELECT id {search}") == [(1,)]
     assert db.rows(f"SELECT * {search}") == [(1, "likes coffee", "***")]
+
+
+def test_a_key_stands_for_columns_that_have_no_equality(database):
+    db = database(
+        "postgresql",
+        """CREATE TABLE users (id int PRIMARY KEY, prefs json, credentials json);
+        INSERT INTO users VALUES (1, '{"b":  1, "a": 2}', '{}')""",
+    )
+    text = '{"b":  1, "a": 2}'
+    page = db.page("SELECT u.*, count(*) FROM users u GROUP BY u.id")
+    assert [tuple(row) for row in page.rows] == [(1, text, "***", 1)]
+    assert [column.name for column in page.columns] == ["id", "prefs", "credentials", "count"]
+    query = "SELECT prefs, users.prefs ->> 'a', credentials FROM users GROUP BY id"
+    assert db.rows(query) == [(text, "2", "***")]
+
+
+def test_a_field_cannot_call_an_unlisted_built_in_function(database):
+    db = database("postgresql", "CREATE TYPE pair AS (name text, size int)")
+    for name in ("regclassout", "regroleout", "regprocout"):
+        assert db.error(f"SELECT (1259::oid).{name}").code == "refused"
+    assert db.rows("SELECT (p).name, (p).size FROM (SELECT ROW('a', 1)::pair p) t") == [("a", 1)]

@@ -1,6 +1,7 @@
 """Names columns as the engine does, and ties each column reference to the source that it reads."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -166,9 +167,22 @@ class Columns:
                 name = self.name(column.this)
                 for source in self.sources(column, scope)[:1] if column.table else restricted:
                     if source in restricted and source.exposure and name in source.exposure.table.primary_key:
+                        source.grouped_items = items
                         source.grouped_by[name] = self.structure.position(
                             column.parts[0] if column is key else key
                         )
+
+    def references(self, source: Source) -> Iterator[exp.Column]:
+        """The names and stars in a grouped SELECT's own list that may mean this source's columns."""
+        for item in source.grouped_items:
+            for column in item.find_all(exp.Column):
+                qualifier = column.args.get("table")
+                if (
+                    column.parent_select is item.parent
+                    and (column is item or not column.is_star)
+                    and (not qualifier or self.lookup.written(self.token(qualifier)) == source.alias)
+                ):
+                    yield column
 
     def _qualified(self, column: exp.Column, name: str, scope: Scope) -> list[Field]:
         sources = self.sources(column, scope)

@@ -55,6 +55,7 @@ class Resolver:
         self.cte_reads: list[tuple[Relation, Cte]] = []
         self.ctes: list[Cte] = []
         self.sources: list[Source] = []
+        self.selects: list[tuple[exp.Select, Scope]] = []
         self.stars = 0
         self._unread = set(range(len(found.relations)))
 
@@ -69,6 +70,7 @@ class Resolver:
         ctes = self._with(node, outer, ctes)
         scope = Scope(outer)
         if isinstance(node, exp.Select):
+            self.selects.append((node, scope))
             output, read = self._select(node, scope, ctes), {"expressions", "from_", "joins"}
         elif isinstance(node, exp.SetOperation):
             output, read = self._combine(node, outer, ctes, defines), {"this", "expression"}

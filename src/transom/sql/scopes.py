@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from transom.catalog.tables import Table
 from transom.sql.outline import Relation
 
@@ -64,6 +66,8 @@ class Source:
     name_tokens: list[int] = field(default_factory=list)
     #: The columns of its primary key that are in GROUP BY, and the token where each starts.
     grouped_by: dict[str, int] = field(default_factory=dict)
+    #: The select list that is grouped by them.
+    grouped_items: list[exp.Expr] = field(default_factory=list)
 
     @cached_property
     def by_name(self) -> dict[str, list[Field]]:

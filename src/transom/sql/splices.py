@@ -8,6 +8,7 @@ from transom.sql.analysis import Analysis
 from transom.sql.keywords import RESERVED
 from transom.sql.lexer import END, Piece
 from transom.sql.masks import is_search_table
+from transom.sql.narrowing import narrowings
 from transom.sql.outline import Relation
 from transom.sql.quoting import fold, quote_name
 from transom.sql.scopes import Exposure, Source
@@ -17,6 +18,7 @@ MASK = "***"
 CTE_SUFFIX = "__cte"
 #: Each keeps the planner from running the caller's conditions on rows that the filter rejects.
 _FENCES = {"sqlite": "LIMIT -1 OFFSET 0", "postgresql": "OFFSET 0", "mysql": "LIMIT 18446744073709551615"}
+_NO_EQUALITY = ("json", "json[]", "xml", "point")
 _LONGEST_LABEL = 255
 #: Bytes that leave room for the suffix in a name of any engine.
 _LONGEST_STEM = 52
@@ -44,6 +46,9 @@ class Splices:
         self._before: dict[int, str] = defaultdict(str)
         self._after: dict[int, str] = defaultdict(str)
         self.replaced: dict[int, str] = {}
+        self._narrowings = narrowings(analysis)
+        #: What follows a filtered table's name inside its fence. A number is the slot of a literal.
+        self._conditions: dict[int, list[str | int]] = {}
         for source in analysis.resolver.tables:
             if source.relation and source.exposure:
                 self._splice(source, source.relation, source.exposure, embedded)
@@ -69,11 +74,13 @@ class Splices:
         for index in span or range(len(self._tokens)):
             token = self._tokens[index]
             texts[-1] += token.space, self._before.get(index, "")
-            if token.slot < 0:
-                texts[-1].append(self.replaced.get(index, token.text))
-            else:
-                slots.append(token.slot)
-                texts.append([])
+            own = self.replaced.get(index, token.text) if token.slot < 0 else token.slot
+            for part in (own, *self._conditions.get(index, ())):
+                if isinstance(part, str):
+                    texts[-1].append(part)
+                else:
+                    slots.append(part)
+                    texts.append([])
             texts[-1].append(self._after.get(index, ""))
         head, *tails = map("".join, texts)
         return Template(head.lstrip(" \t\n\r\f"), tuple(zip(slots, tails, strict=True)))
@@ -93,7 +100,12 @@ class Splices:
                 "Search one unmasked column with `column MATCH '...'` or LIKE, and do not select *.",
             )
         start, opening = relation.span[0], f"(SELECT {self._select_list(source, exposure)} FROM "
-        closing = f" WHERE {exposure.predicate} {_FENCES[self._dialect]})" if exposure.predicate else ")"
+        if exposure.predicate:
+            self._conditions[relation.span[-1]] = [
+                f" WHERE {exposure.predicate}",
+                *self._narrowings.get(source, ()),
+                f" {_FENCES[self._dialect]}",
+            ]
         alias = " ".join(
             self._tokens[index].text for index in relation.alias if self._tokens[index].key != "AS"
         )
@@ -104,7 +116,7 @@ class Splices:
         if relation.whole:
             self.replaced[start - 1] = "SELECT * FROM"
         self._before[start] += opening
-        self._after[relation.span[-1]] += f"{closing} AS {alias or self._tokens[name[-1]].text} "
+        self._after[relation.span[-1]] += f") AS {alias or self._tokens[name[-1]].text} "
         for index in source.schema_tokens:
             self.replaced |= {index: " ", index + 1: ""}
         if self._dialect == "postgresql":
@@ -180,15 +192,27 @@ class Splices:
     def _group_dependents(self, source: Source, relation: Relation, exposure: Exposure) -> None:
         """PostgreSQL lets a table's key stand for its other columns in GROUP BY, but not a subquery's."""
         key = exposure.table.primary_key
-        if key and set(key) <= source.grouped_by.keys() and not relation.column_names:
-            alias = self._tokens[relation.known_as].text
-            self._before[source.grouped_by[key[0]]] += "".join(
-                f" {alias}.{quote_name(known.name, 'postgresql')}, "
-                for known in exposure.fields
-                if (source.starred or known.name in source.named)
-                and known.name not in key
-                and known.type != "json"
-            )
+        if not key or not set(key) <= source.grouped_by.keys() or relation.column_names:
+            return
+        alias = self._tokens[relation.known_as].text
+        written = {known.name: f"{alias}.{quote_name(known.name, 'postgresql')}" for known in exposure.fields}
+        used = [known for known in exposure.fields if source.starred or known.name in source.named]
+        # These are grouped as their text, and read back from it.
+        casts = {k.name: f"::text::{k.type}" for k in used if k.type in _NO_EQUALITY and not k.secrets}
+        self._before[source.grouped_by[key[0]]] += "".join(
+            f" {written[known.name]}{'::text' if known.name in casts else ''}, "
+            for known in used
+            if known.name not in key
+        )
+        for reference in self._analysis.columns.references(source) if casts else ():
+            first = self._analysis.columns.structure.position(reference.parts[0])
+            last = first + 2 * len(reference.parts) - 2
+            if reference.is_star:
+                self.replaced |= dict.fromkeys(range(first, last), "")
+                self.replaced[last] = ", ".join(text + casts.get(name, "") for name, text in written.items())
+            elif cast := casts.get(self._analysis.columns.name(reference.this)):
+                self._before[first] += "("
+                self._after[last] += f"{cast})"
 
     def _keep_labels(self) -> None:
         """SQLite and MySQL label a column with its text, which must not show what was spliced in."""
