@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 from threading import Timer
 
+import psycopg
 import pytest
 
 from tests.engines.support import DIGITS, ENDLESS, eventually, numbers, opened, read, reading, rows, sessions
@@ -74,3 +75,20 @@ def test_sqlite_waits_for_a_writer_but_not_past_the_timeout(make_database):
             read(engine, "SELECT count(*) FROM digits", timeout=0.1)
         Timer(0.1, writer.rollback).start()
         assert rows(engine, "SELECT count(*) FROM digits") == [[10]]
+
+
+def test_postgresql_repeats_a_cancel_request_that_was_ignored(make_database, monkeypatch):
+    url = make_database("postgresql", DIGITS)
+    cancel, ignored = psycopg.Connection.cancel_safe, []
+
+    def ignore_the_first(connection, **options):
+        cancel(connection, **options) if ignored else ignored.append(connection)
+
+    monkeypatch.setattr(psycopg.Connection, "cancel_safe", ignore_the_first)
+    cancellation = Cancellation()
+    with opened(url) as engine:
+        read(engine, "SELECT 1")
+        Timer(0.15, cancellation.cancel).start()
+        with pytest.raises(Cancelled):
+            read(engine, ENDLESS, cancellation=cancellation)
+        eventually(lambda: not sessions(url, running="endless"))

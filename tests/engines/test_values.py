@@ -168,3 +168,13 @@ def test_postgresql_notices_are_kept(make_database):
     with opened(make_database("postgresql")) as engine:
         assert "precision reduced" in read(engine, "SELECT now()::timestamp(9)").warnings[0]
         assert not read(engine, "SELECT 1").warnings
+
+
+def test_a_long_formatted_column_of_sqlite_is_not_null(make_database):
+    script = (
+        "CREATE TABLE t (n, wide AS (printf('%.*c', n, 'x')), size AS (length(wide)));\n"
+        "INSERT INTO t VALUES (70000)"
+    )
+    with opened(make_database("sqlite", script)) as engine:
+        engine.reflect()
+        assert rows(engine, "SELECT length(wide), size FROM t") == [[70000, 70000]]

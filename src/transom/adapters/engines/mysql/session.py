@@ -8,7 +8,7 @@ from typing import Any
 
 import pymysql
 
-from transom.adapters.engines.pool import CONNECT_SECONDS
+from transom.adapters.engines.pool import CONNECT_SECONDS, cannot_connect
 from transom.adapters.engines.urls import ServerUrl
 from transom.sql.plan import QueryError
 
@@ -122,4 +122,4 @@ def _tls(options: dict[str, str]) -> dict[str, Any]:
 
 def _refusal(url: ServerUrl, error: Exception) -> QueryError:
     reason = error.args[-1] if error.args else type(error).__name__
-    return QueryError("database", f"Cannot connect to {url.address}: {reason}")
+    return cannot_connect(url.address, reason)

@@ -10,8 +10,13 @@ from transom.adapters.engines.deadline import Deadline
 from transom.adapters.engines.pool import CONNECT_SECONDS, ConnectionLost
 from transom.adapters.engines.postgresql.session import field, log_in
 from transom.adapters.engines.urls import ServerUrl
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.scheduling import BLOCKING, complete
+from transom.sql.plan import QueryError
 
 MAX_NOTICES = 20
+CANCEL_ATTEMPTS = 5
+CANCEL_PAUSE_SECONDS = 0.2
 _HAS_CHUNKS = psycopg.capabilities.has_stream_chunked()
 _ROWS = {ExecStatus.TUPLES_OK.value, ExecStatus.TUPLES_CHUNK.value, ExecStatus.SINGLE_TUPLE.value}
 _ERROR, _SYNC = ExecStatus.FATAL_ERROR.value, ExecStatus.PIPELINE_SYNC.value
@@ -104,8 +109,19 @@ class Pipeline:
         # Closing the socket would leave the query running.
         if self.running and not self.broken:
             with suppress(psycopg.Error):
-                self._connection.cancel_safe(timeout=CONNECT_SECONDS)
+                complete(self._stop())
         self._connection.close()
+
+    async def _stop(self) -> None:
+        """The server ignores a cancel request that comes before it has read the statement."""
+        for _ in range(CANCEL_ATTEMPTS):
+            self._connection.cancel_safe(timeout=CONNECT_SECONDS)
+            patience = Deadline(CANCEL_PAUSE_SECONDS, BLOCKING, Cancellation())
+            with suppress(QueryError):
+                while self.running:
+                    await self.receive(patience)
+            if self.broken or not self.running:
+                return
 
     def _next_statement(self) -> None:
         self._before_rows -= 1

@@ -7,7 +7,7 @@ from psycopg.pq import DiagnosticField
 from psycopg.pq.abc import PGresult
 
 from transom.adapters.engines.paging import lenient_text
-from transom.adapters.engines.pool import CONNECT_SECONDS, ConnectionLost
+from transom.adapters.engines.pool import CONNECT_SECONDS, ConnectionLost, cannot_connect
 from transom.adapters.engines.urls import ServerUrl
 from transom.sql.plan import ErrorCode, QueryError
 
@@ -46,7 +46,7 @@ def log_in(url: ServerUrl) -> psycopg.Connection[Any]:
         return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
     except (psycopg.Error, UnicodeError) as error:
         reason = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:")
-        raise QueryError("database", f"Cannot connect to {url.address}: {reason.strip()}") from None
+        raise cannot_connect(url.address, reason.strip()) from None
 
 
 def field(result: PGresult, name: DiagnosticField) -> str:

@@ -21,6 +21,7 @@ from transom.adapters.engines.paging import (
 )
 from transom.adapters.engines.pool import ConnectionLost
 from transom.adapters.engines.sqlite.files import authorize, identity, open_read_only, query_error
+from transom.catalog.tables import Catalog
 from transom.data.engine import Page, ResultColumn, Window
 
 #: A first attempt allows only short values, so that it can fetch many cells at a time.
@@ -35,15 +36,27 @@ _LITERAL = re.compile(rb"'[^']*'|\b\d+")
 _DUPLICATE_SUFFIX = re.compile(r":\d+$")
 #: Past the length limit these give NULL instead of an error, so the first attempt may not use them.
 _QUIET_WHEN_TOO_LONG = {"printf", "format"}
-_NEEDS_SECOND_ATTEMPT = re.compile("too big|^Could not decode|^not authorized to use function")
+_NEEDS_SECOND_ATTEMPT = re.compile("too big|^Could not decode|^not authorized to use function|is prohibited$")
 _TYPE_NAMES = {int: "integer", float: "real", str: "text", bytes: "blob"}
 
 
+def formatted_columns(catalog: Catalog) -> set[tuple[str, str]]:
+    """Generated columns that may call those functions, of which the authorizer is not told."""
+    return {
+        (table.key.name, column.name)
+        for table in catalog.tables.values()
+        for generated in [[column for column in table.columns if column.generated]]
+        if any(name in str(each.generated).lower() for each in generated for name in _QUIET_WHEN_TOO_LONG)
+        for column in generated
+    }
+
+
 class SQLiteConnection:
-    def __init__(self, path: Path, quick_shapes: set[int]) -> None:
+    def __init__(self, path: Path, quick_shapes: set[int], formatted: set[tuple[str, str]]) -> None:
         self._path = path
         self._identity = identity(path)
         self._quick_shapes = quick_shapes
+        self._formatted = formatted
         self._running = Lock()
         self._closing = Lock()
         self._abandoned = False
@@ -85,7 +98,10 @@ class SQLiteConnection:
             self._sqlite.close()
 
     def _authorize(self, action: int, first: str | None, second: str | None, *_: str | None) -> int:
-        if action == sqlite3.SQLITE_FUNCTION and second in _QUIET_WHEN_TOO_LONG and not self._long_values:
+        if not self._long_values and (
+            (action == sqlite3.SQLITE_FUNCTION and second in _QUIET_WHEN_TOO_LONG)
+            or (action == sqlite3.SQLITE_READ and (first, second) in self._formatted)
+        ):
             return sqlite3.SQLITE_DENY
         return authorize(action, first, second)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from transom.adapters.engines.pool import CONNECT_SECONDS
 from transom.adapters.engines.pooled import PooledEngine
-from transom.adapters.engines.sqlite.connection import SQLiteConnection
+from transom.adapters.engines.sqlite.connection import SQLiteConnection, formatted_columns
 from transom.adapters.engines.sqlite.files import identity, open_read_only, query_error
 from transom.adapters.engines.sqlite.reflection import reflect
 from transom.catalog.tables import Catalog, Dialect
@@ -24,13 +24,16 @@ class SQLiteEngine(PooledEngine):
         self._path = path
         self._private = private
         self._quick_shapes: set[int] = set()
+        self._formatted: set[tuple[str, str]] = set()
 
     def reflect(self) -> Catalog:
         with closing(open_read_only(self._public_path(), CONNECT_SECONDS)) as connection:
             try:
-                return reflect(connection)
+                catalog = reflect(connection)
             except sqlite3.Error as error:
                 raise query_error(error, self._path) from None
+        self._formatted |= formatted_columns(catalog)
+        return catalog
 
     def fingerprint(self) -> str:
         return f"{identity(self._path)}:{self._fetch('PRAGMA schema_version')[0][0]}"
@@ -44,7 +47,7 @@ class SQLiteEngine(PooledEngine):
         return []
 
     def _connect(self) -> SQLiteConnection:
-        return SQLiteConnection(self._public_path(), self._quick_shapes)
+        return SQLiteConnection(self._public_path(), self._quick_shapes, self._formatted)
 
     def _public_path(self) -> Path:
         file = identity(self._path)
