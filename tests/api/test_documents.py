@@ -159,7 +159,7 @@ def test_a_remote_reference_is_not_fetched(posting, mock):
         ({"type": "integer", "minimum": 0, "exclusiveMinimum": True}, 1, 0),
         ({"type": "integer", "maximum": 2**63 - 1}, 2**63 - 1, 2**63),
         ({"type": "string", "enum": []}, "a", 1),
-        ({"type": "string", "pattern": "(", "required": True, "minLength": "2"}, "a", 1),
+        ({"type": "string", "pattern": "(", "required": True, "minLength": "2"}, "ab", "a"),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, 1, "a"),
         ({"required": ["id", "a"], "properties": {"id": {"readOnly": True}}}, {"a": 1}, {}),
         ({"allOf": [{"properties": {"id": {"readOnly": True}}}, {"required": ["id", "a"]}]}, {"a": 1}, {}),

@@ -22,7 +22,9 @@ class Card:
     path: str = ""
     #: The names of its arguments and of their fields, and the values that they take.
     inputs: str = ""
-    #: What is said about its arguments, its answer and its group.
+    #: The names of its answer's fields.
+    outputs: str = ""
+    #: What is said about its arguments and its group.
     context: str = ""
     deprecated: bool = False
 

@@ -31,7 +31,11 @@ class Describer:
         """`service` goes before the group's name."""
         inputs = [(each.name, each.schema, each.description) for each in operation.parameters]
         if operation.bodies:
-            inputs += [(field, schema, "") for field, schema in self._fields(operation.bodies[0].schema)]
+            inputs += [
+                (field, schema, "")
+                for field, schema in self._fields(operation.bodies[0].schema)
+                if not is_set(self._references.resolve(schema).get("readOnly"))
+            ]
         names, notes = [], []
         for field, schema, description in inputs:
             if field not in self._ubiquitous:
@@ -39,7 +43,8 @@ class Describer:
                 values = [value for each in branches for value in _values(each)]
                 names += [field, *(values if len(values) <= _MAX_VALUES else ())]
                 notes.append((description or as_text(branches[0].get("description")))[:200])
-        notes += [self._document.tags.get(tag, "")[:400] for tag in operation.tags]
+        notes[:0] = [self._document.tags.get(tag, "")[:400] for tag in operation.tags]
+        answer = next(iter(operation.answers.values()), None)
         return Card(
             name=name,
             summary=summary_of(operation),
@@ -49,6 +54,7 @@ class Describer:
             method=operation.method,
             path=operation.path,
             inputs=" ".join(names),
+            outputs=" ".join(field for field, _ in self._fields(answer)),
             context=prose(" ".join(notes)),
             deprecated=is_set(operation.source.get("deprecated")),
         )
@@ -66,8 +72,7 @@ class Describer:
         found = list(self._references.fields(schema).items())
         if len(found) == 1:
             found += self._references.fields(found[0][1]).items()
-        writable = [each for each in found if not is_set(self._references.resolve(each[1]).get("readOnly"))]
-        return writable[:_MAX_FIELDS]
+        return found[:_MAX_FIELDS]
 
     @cached_property
     def _ubiquitous(self) -> set[str]:
@@ -82,6 +87,13 @@ def summary_of(operation: Operation) -> str:
     return shortened(
         prose(operation.summary) or first_sentence or f"{operation.method} {operation.path}", 200
     )
+
+
+def title_of(operation: Operation) -> str:
+    """In words, even where the document has none."""
+    if operation.summary or operation.description:
+        return summary_of(operation).rstrip(".")
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", operation.name).strip().capitalize()
 
 
 def _values(schema: dict[str, Any]) -> list[str]:

@@ -52,8 +52,10 @@ def _parse_yaml(text: str) -> Any:
         _check_expansion(text)
         return yaml.load(text, _loader())
     except yaml.MarkedYAMLError as error:
-        line = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise DocumentError(f"is not valid YAML: {error.problem}{line}") from None
+        mark = error.problem_mark
+        # The character is quoted, since a tab or a no-break space cannot be seen.
+        place = f" at {text[mark.index : mark.index + 1]!r} in line {mark.line + 1}" if mark else ""
+        raise DocumentError(f"is not valid YAML: {error.problem}{place}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise DocumentError(f"is not valid YAML: {str(error).splitlines()[0]}") from None
 

@@ -4,8 +4,11 @@ The result accepts every request that the original does. Where it must be cut sh
 does not survive cutting (`oneOf`, `not`), it accepts more, and the API has the last word.
 """
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
+
+import msgspec
 
 from transom.catalog.openapi.references import References, as_dict, as_list, as_text, is_set, shortened
 from transom.protocol.messages import Json
@@ -39,14 +42,22 @@ class _TooLarge(Exception):
 
 def inline(schema: Any, references: References, *, files: bool = False) -> Inlined:
     """As many levels as fit. With `files`, binary strings become file objects."""
+
+    def attempt(levels: int, *, terse: bool) -> tuple[Inlined, bool] | None:
+        writer = _Writer(references, files, terse, _MAX_FIRST_LEVEL_BYTES if levels == 1 else MAX_BYTES)
+        try:
+            return Inlined(writer.write(schema, levels, ()), writer.cut or writer.recursive), writer.cut
+        except _TooLarge:
+            return None
+
     best = Inlined({}, cut=True)
     for levels in range(1, _MAX_LEVELS + 1):
-        writer = _Writer(references, files, _MAX_FIRST_LEVEL_BYTES if levels == 1 else MAX_BYTES)
-        try:
-            best = Inlined(writer.write(schema, levels, ()), writer.cut or writer.recursive)
-        except _TooLarge:
+        # The fields inside a wrapper such as `data` are worth more than descriptions.
+        written = attempt(levels, terse=False) or (levels == 2 and attempt(levels, terse=True))
+        if not written:
             break
-        if not writer.cut:
+        best, has_more = written
+        if not has_more:
             break
     return best
 
@@ -58,9 +69,10 @@ def is_binary(schema: Json) -> bool:
 
 
 class _Writer:
-    def __init__(self, references: References, files: bool, room: int) -> None:
+    def __init__(self, references: References, files: bool, terse: bool, room: int) -> None:
         self._references = references
         self._files = files
+        self._terse = terse
         self._room = room
         self.cut = False
         self.recursive = False
@@ -71,6 +83,8 @@ class _Writer:
         if self._files and is_binary(source):
             return FILE | {"type": ["object", "null"]} if _nullable(source) else FILE
         result = _own_keywords(source)
+        if self._terse and "description" in result:
+            result["description"] = shortened(result["description"], 60)
         self._room -= len(str(result)) + 16
         if self._room < 0:
             raise _TooLarge
@@ -143,13 +157,24 @@ def _own_keywords(source: Json) -> Json:
         result["format"] = kind
     if isinstance(pattern := source.get("pattern"), str) and _compiles(pattern):
         result["pattern"] = pattern
-    result |= {key: source[key] for key in _COUNTS if type(source.get(key)) is int and source[key] >= 0}
+    return result | _limits(source)
+
+
+def _limits(source: Json) -> Json:
+    keys = (*_COUNTS, *_BOUNDS, *_BOUNDS.values())
+    limits = {key: limit for key in keys if key in source and (limit := _number(source[key])) is not None}
     for inclusive, exclusive in _BOUNDS.items():
-        if type(source.get(inclusive)) in (int, float):
-            result[exclusive if source.get(exclusive) is True else inclusive] = source[inclusive]
-        if type(source.get(exclusive)) in (int, float):
-            result[exclusive] = source[exclusive]
-    return result
+        if source.get(exclusive) is True and inclusive in limits:
+            limits[exclusive] = limits.pop(inclusive)
+    return limits | {key: max(int(limits[key]), 0) for key in _COUNTS if key in limits}
+
+
+def _number(value: Any) -> int | float | None:
+    try:
+        number: int | float = msgspec.convert(value, int | float, strict=False)
+    except msgspec.ValidationError:
+        return None
+    return number if abs(number) < math.inf else None
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from transom.catalog.cards import Card
-from transom.catalog.openapi.carding import Describer, prose, summary_of
+from transom.catalog.openapi.carding import Describer, prose, title_of
 from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import Operation
 from transom.catalog.openapi.references import shortened
@@ -76,7 +76,7 @@ class OperationTool:
             "Some nested fields are not spelled out: ask describe_tool for a `field`." * cut,
         ]
         schema = {
-            "title": shortened(summary_of(operation), 80),
+            "title": shortened(title_of(operation), 80),
             "description": "\n".join(filter(None, lines)),
             "inputSchema": inputs,
             "annotations": {"readOnlyHint": not self.is_write},
@@ -86,7 +86,7 @@ class OperationTool:
     def preview(self, arguments: Json, ctx: Context) -> str:
         request = self._request(arguments)
         lines = [
-            f"{summary_of(self.operation).rstrip('.')} ({self._bridge.api.name}).",
+            f"{title_of(self.operation)} ({self._bridge.api.name}).",
             f"{request.method} {excerpt(request.target, 2_000)}",
         ]
         unseen = [

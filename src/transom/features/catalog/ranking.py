@@ -25,16 +25,17 @@ _FIELD_WEIGHTS = {
     "path": 1.0,
     "description": 0.8,
     "inputs": 0.7,
-    "context": 0.3,
+    "outputs": 0.3,
+    "context": 0.5,
 }
-_SATURATION = 1.5
-_LENGTH_EFFECT = 0.4
+_SATURATION = 1.2
+_LENGTH_EFFECT = 0.5
 _SYNONYM = 0.6
 _GUESS = 0.5
 _WEAK_WORD = 0.25
 #: For a name whose every word was asked for.
-_COVERAGE = 2.0
-_SAME_ACTION = 1.35
+_COVERAGE = 1.0
+_SAME_ACTION = 1.5
 _WRONG_SIDE = 0.7
 _DEPRECATED = 0.8
 _MAX_TERMS = 24

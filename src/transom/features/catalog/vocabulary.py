@@ -110,7 +110,48 @@ _ALIKE = """
     reorder sort position move
     link url
     private direct
-    bulk batch multiple several
+    bulk batch multiple several many collection
+    employee staff colleague coworker teammate worker
+    assign assignee owner responsible delegate
+    deadline due
+    depend dependency prerequisite blocker
+    child sub nested
+    template blueprint preset
+    webhook callback hook
+    rule automation
+    job process operation
+    role rank
+    secret password credential key token
+    address location place
+    phone mobile telephone
+    email mail inbox
+    ship delivery deliver parcel shipment
+    cart basket
+    stock inventory quantity
+    discount coupon voucher promotion
+    refund reimburse
+    vendor supplier seller merchant
+    reserve reservation booking
+    report summary overview brief
+    statistics stats metric analytics
+    detail info information about
+    error failure fault
+    version revision release
+    restore recover undo revert
+    sync synchronize refresh
+    verify validate confirm
+    limit quota cap
+    storage disk volume
+    machine host node
+    award badge achievement
+    sound audio
+    video clip recording
+    welcome greeting onboarding
+    join enter enroll
+    lock freeze
+    archive shelve
+    holiday vacation absence
+    field attribute property
 """
 
 
