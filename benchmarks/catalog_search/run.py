@@ -9,7 +9,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from transom import Server
@@ -43,20 +44,29 @@ def main() -> None:
         "--held-out", action="store_true", help="score the held-out half, and check the targets"
     )
     options = parser.parse_args()
-    cases = defaultdict(list)
-    for line in (HERE / ("held_out.jsonl" if options.held_out else "tuning.jsonl")).read_text().splitlines():
-        case = json.loads(line)
-        cases[case["document"]].append(case)
-    everything = [case for group in cases.values() for case in group]
     with tempfile.TemporaryDirectory() as state:
-        hits = sum(
-            score(options.folder / name, group, state, not options.held_out) for name, group in cases.items()
-        )
-        print(f"In the first five: {hits} of {len(everything)} ({hits / len(everything):.0%})")
-        if options.held_out:
-            is_cheap = cost(options.folder / LARGEST, [case["phrasing"] for case in everything], state)
-            if not is_cheap or hits < 0.6 * len(everything):
-                sys.exit("A target was missed.")
+        if not options.held_out:
+            share_found("tuning", options.folder, state)
+            return
+        share = share_found("held_out", options.folder, state)
+        share_found("later", options.folder, state)
+        is_cheap = cost(options.folder / LARGEST, [case["phrasing"] for case in cases_of("held_out")], state)
+    if not is_cheap or share < 0.6:
+        sys.exit("A target was missed.")
+
+
+def cases_of(name: str) -> list[dict]:
+    return [json.loads(line) for line in (HERE / f"{name}.jsonl").read_text().splitlines()]
+
+
+def share_found(name: str, folder: Path, state: str) -> float:
+    cases = cases_of(name)
+    hits = sum(
+        score(folder / document, list(group), state, show_misses=name == "tuning")
+        for document, group in groupby(cases, itemgetter("document"))
+    )
+    print(f"{name}: {hits} of {len(cases)} in the first five ({hits / len(cases):.0%})\n")
+    return hits / len(cases)
 
 
 def score(path: Path, cases: list[dict], state: str, show_misses: bool) -> int:
