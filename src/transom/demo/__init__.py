@@ -1,1 +1,1 @@
-"""A generated shop to try Transom on."""
+"""A small shop, built on FastAPI and SQLAlchemy, to try Transom on."""

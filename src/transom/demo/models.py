@@ -1,8 +1,8 @@
 """The shop's tables. Prices are in US dollars, and times are in UTC."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from sqlalchemy import Column, ForeignKey, Numeric, String, Table, Text, UniqueConstraint
 from sqlalchemy import Enum as Choice
@@ -14,6 +14,13 @@ Name = Annotated[str, mapped_column(String(120))]
 UniqueName = Annotated[str, mapped_column(String(120), unique=True)]
 CustomerId = Annotated[int, mapped_column(ForeignKey("customers.id"), index=True)]
 OrderId = Annotated[int, mapped_column(ForeignKey("orders.id"), index=True)]
+OrderStatus = Literal["new", "paid", "shipped", "delivered", "cancelled", "refunded"]
+OPTIONS = ("color", "size", "material")
+FREE_SHIPPING_FROM = 100
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
 
 
 def _one_of(*values: str) -> Choice:
@@ -37,6 +44,7 @@ class Customer(Base):
     city: Mapped[Name]
     country: Mapped[Name]
     wallet_balance: Mapped[Money] = mapped_column(comment="Prepaid credit that is left to buy articles.")
+    is_admin: Mapped[bool] = mapped_column(default=False, comment="Staff, who may open the back office.")
     created_at: Mapped[datetime]
 
     orders: Mapped[list["Order"]] = relationship(back_populates="customer")
@@ -99,9 +107,7 @@ class Order(Base):
     id: Mapped[Id]
     code: Mapped[UniqueName]
     customer_id: Mapped[CustomerId]
-    status: Mapped[str] = mapped_column(
-        _one_of("new", "paid", "shipped", "delivered", "cancelled", "refunded")
-    )
+    status: Mapped[str] = mapped_column(_one_of(*get_args(OrderStatus)))
     shipping_fee: Mapped[Money]
     total: Mapped[Money] = mapped_column(comment="The items and the shipping fee.")
     note: Mapped[str | None] = mapped_column(Text)
@@ -180,3 +186,17 @@ class Purchase(Base):
 
     customer: Mapped[Customer] = relationship(back_populates="purchases")
     article: Mapped[Article] = relationship(back_populates="purchases")
+
+
+class Mail(Base):
+    """A message to a customer. The demo keeps it here and sends nothing."""
+
+    __tablename__ = "mails"
+
+    id: Mapped[Id]
+    customer_id: Mapped[CustomerId]
+    subject: Mapped[str] = mapped_column(String(200))
+    body: Mapped[str] = mapped_column(Text)
+    created_at: Mapped[datetime]
+
+    customer: Mapped[Customer] = relationship()

@@ -3,7 +3,6 @@
 import random
 import re
 import tomllib
-import unicodedata
 from collections import defaultdict
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -13,14 +12,13 @@ from typing import Any
 
 from sqlalchemy import URL, create_engine, insert
 
-from transom.demo.models import Base
+from transom.demo.models import FREE_SHIPPING_FROM, OPTIONS, Base
+from transom.demo.services import plain
 
 Row = dict[str, Any]
 
 #: Long enough to compare a month with the same one a year before.
 DAYS = 430
-OPTIONS = ("color", "size", "material")
-FREE_SHIPPING_FROM = 100
 #: Orders by hour of the day in UTC: most customers are seven hours ahead of it.
 HOURLY_WEIGHTS = (3, 4, 5, 6, 7, 8, 6, 5, 5, 5, 6, 7, 9, 10, 9, 6, 3, 2, 1, 1, 1, 1, 1, 2)
 
@@ -33,7 +31,8 @@ def create_shop(path: Path, now: datetime) -> None:
         connection.exec_driver_sql("PRAGMA synchronous = OFF")
         Base.metadata.create_all(connection)
         for table in Base.metadata.sorted_tables:
-            connection.execute(insert(table), rows[table.name])
+            if rows[table.name]:
+                connection.execute(insert(table), rows[table.name])
     engine.dispose()
 
 
@@ -90,11 +89,11 @@ class _Generator:
     def _customer(self, region: Row, joined: datetime) -> Row:
         pick = self._random.choice
         names = [pick(region["given_names"]), pick(region["family_names"])]
-        plain = unicodedata.normalize("NFD", ".".join(names).lower().replace("đ", "d"))
+        mailbox = re.sub("[^a-z.]", "", plain(".".join(names)))
         customer = self._add(
             "customers",
             name=" ".join(reversed(names) if region.get("family_name_first") else names),
-            email=f"{re.sub('[^a-z.]', '', plain)}{len(self._rows['customers']) + 1}@example.com",
+            email=f"{mailbox}{len(self._rows['customers']) + 1}@example.com",
             # Shaped like a hash, and the hash of nothing: no password opens these accounts.
             password_hash=f"scrypt:32768:8:1${self._random.randbytes(8).hex()}${self._random.randbytes(64).hex()}",
             city=pick(region["cities"]),

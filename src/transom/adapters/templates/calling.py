@@ -48,7 +48,7 @@ def _install_in_django(caller: FunctionCaller) -> None:
 
 
 def _install_in_starlette(app: Any, caller: FunctionCaller) -> None:
-    """Routes may be added after `attach`, and templates made during start-up, so it looks at those times too."""
+    """It looks again later, for routes added after `attach` and templates made during start-up."""
     build, lifespan = app.build_middleware_stack, app.router.lifespan_context
 
     def look() -> None:

@@ -64,6 +64,8 @@ def _referents(value: Any) -> Iterable[Any]:
         return [value.__self__, value.__func__]
     if kind is partial:
         return [value.func, *value.args, *value.keywords.values()]
+    if kind.__module__ == "functools":
+        return [getattr(value, "__wrapped__", None)]
     owner = value if kind is FunctionType or issubclass(kind, type) else kind
     if str(owner.__module__).partition(".")[0] in _LIBRARIES or is_transoms(owner):
         return []

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import json
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -109,7 +110,9 @@ def _checked(arguments: Json, offer: Offer) -> Json:
     # A template can pass the app's own objects, of which JSON Schema can only say that they are there.
     objects = {name: value for name, value in arguments.items() if not _is_json(value)}
     relaxed = schema | {"properties": properties | dict.fromkeys(objects.keys() & properties.keys(), True)}
-    return Validator(relaxed).arguments(arguments | dict.fromkeys(objects)) | objects
+    # The validator takes no subclasses, such as `Markup`, and the round trip leaves none.
+    plain = json.loads(json.dumps(arguments | dict.fromkeys(objects)))
+    return Validator(relaxed).arguments(plain) | objects
 
 
 def _is_json(value: Any) -> bool:

@@ -26,7 +26,7 @@ _ARGUMENTS = {
 
 
 def install(hub: Hub, databases: Databases) -> None:
-    settings: CheckoutSettings = getattr(hub.settings, "checkout", None) or CheckoutSettings()
+    settings = hub.settings.checkout or CheckoutSettings()
 
     @portable
     async def generate(arguments: Json, ctx: Context) -> str:

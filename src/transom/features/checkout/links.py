@@ -30,7 +30,7 @@ def checkout_link(arguments: Mapping[str, str], settings: CheckoutSettings) -> s
             raise ToolError(
                 f"product_codes has {len(codes)} {'entry' if len(codes) == 1 else 'entries'} "
                 f"but {name} has {len(entries)}. The lists must have the same length.",
-                hint="Give one entry for each product, in the same order. An entry may be empty, as in `Red,,Blue`.",
+                hint="Give one entry for each product, in order. One may be empty, as in `Red,,Blue`.",
             )
     if any(lists["quantities"]):
         lists["quantities"] = [_quantity(entry) for entry in lists["quantities"]]
