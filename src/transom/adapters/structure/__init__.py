@@ -1,0 +1,1 @@
+"""Reads the routes, classes and API descriptions of a running app."""

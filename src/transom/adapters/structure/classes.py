@@ -1,0 +1,56 @@
+"""The data classes that the app's own code defines."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from transom.adapters.source import location, qualified_name, summary
+from transom.adapters.structure.fields import kind_of
+from transom.catalog.structure import Facts, problem
+
+
+def every_class() -> list[type]:
+    """Walking down from `object` also finds those that a factory function made."""
+    found: dict[int, type] = {}
+    waiting: list[type] = [object]
+    while waiting:
+        for cls in type.__subclasses__(waiting.pop()):
+            if id(cls) not in found:
+                found[id(cls)] = cls
+                waiting.append(cls)
+    return list(found.values())
+
+
+def class_items(own_modules: Collection[str]) -> list[Facts]:
+    own = (
+        cls
+        for cls in every_class()
+        if type(module := vars(cls).get("__module__")) is str and module in own_modules
+    )
+    # `Page[Order]` is only a use of the generic class `Page`.
+    classes = {qualified_name(cls): cls for cls in own if "[" not in cls.__name__ and kind_of(cls)}
+    uses = Counter(cls.__name__ for cls in classes.values())
+    return [
+        {"name": cls.__name__ if uses[cls.__name__] == 1 else qualified, "qualifiedName": qualified}
+        | class_facts(cls)
+        for qualified, cls in sorted(classes.items())
+    ]
+
+
+def class_facts(cls: type) -> Facts:
+    facts: Facts = {"kind": None, "fields": []}
+    try:
+        if kind := kind_of(cls):
+            facts["kind"] = kind[0]
+            facts["fields"] = list(kind[1](cls))
+    except Exception as error:
+        facts["error"] = problem(error)
+    doc = summary(cls)
+    # A dataclass without a docstring is given its signature as one, defaults and all.
+    if doc and not doc.startswith(f"{cls.__name__}("):
+        facts["doc"] = doc
+    return (
+        facts
+        | {"bases": [base.__name__ for base in cls.__bases__]}
+        | location(cls)
+        | {"origin": "discovered"}
+    )

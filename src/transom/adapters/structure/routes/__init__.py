@@ -1,0 +1,31 @@
+"""Each framework's routes, and its way of matching a path."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from transom.catalog.structure import Resolved, Route
+from transom.runtime.app import App
+
+
+class Routing(Protocol):
+    @property
+    def routes(self) -> Sequence[Route]: ...
+
+    def resolve(self, path: str, method: str, host: str | None) -> Resolved | None: ...
+
+    def context_processors(self, route: Route) -> Sequence[Callable[..., Any]]:
+        """The functions that add variables to every template that the route renders."""
+
+
+def routing_of(app: App) -> Routing:
+    if app.framework == "django":
+        from transom.adapters.structure.routes.django import DjangoRouting
+
+        return DjangoRouting()
+    if app.framework == "flask":
+        from transom.adapters.structure.routes.flask import FlaskRouting
+
+        return FlaskRouting(app.native)
+    from transom.adapters.structure.routes.starlette import StarletteRouting
+
+    return StarletteRouting(app.native)

@@ -1,0 +1,105 @@
+"""Django's URL patterns."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.template import engines
+from django.urls import Resolver404, URLResolver, get_resolver
+from django.urls.resolvers import RegexPattern
+from django.utils import translation
+
+from transom.adapters.structure.handlers import declared_methods
+from transom.catalog.structure import Resolved, Route
+
+_CONVERTED: dict[str, type] = {"IntConverter": int, "UUIDConverter": uuid.UUID}
+_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|\(\?P<\w+>|\(\?[:=!]|\(\?<[=!]|.", re.DOTALL)
+
+
+class DjangoRouting:
+    def __init__(self) -> None:
+        self._resolver = get_resolver()
+        # Translated patterns and language prefixes follow the thread's language.
+        with translation.override(settings.LANGUAGE_CODE):
+            self._by_chain = {tuple(map(id, chain)): _route(chain) for chain in _chains(self._resolver)}
+        self.routes = list(self._by_chain.values())
+
+    def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
+        path = path.removeprefix((settings.FORCE_SCRIPT_NAME or "").rstrip("/"))
+        slashed = [f"{path}/"] if settings.APPEND_SLASH and not path.endswith("/") else []
+        found = []
+        with translation.override(translation.get_language_from_path(path) or settings.LANGUAGE_CODE):
+            for candidate in (path, *slashed):
+                with suppress(Resolver404):
+                    match = self._resolver.resolve(candidate)
+                    route = self._by_chain[tuple(map(id, match.tried[-1]))]
+                    arguments = match.captured_kwargs or dict(zip(route.parameters, match.args, strict=False))
+                    found.append(Resolved(route, arguments))
+                    # The admin takes every path below it, only to add the slash itself.
+                    if getattr(match.func, "__name__", "") != "catch_all_view":
+                        return found[-1]
+        return found[0] if found else None
+
+    def context_processors(self, route: Route) -> Sequence[Callable[..., Any]]:
+        return [
+            processor
+            for backend in engines.all()
+            for processor in getattr(backend, "engine", backend).template_context_processors
+        ]
+
+
+def _chains(resolver: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    for entry in resolver.url_patterns:
+        if isinstance(entry, URLResolver):
+            yield from _chains(entry, (*above, entry))
+        else:
+            yield (*above, entry)
+
+
+def _route(chain: tuple[Any, ...]) -> Route:
+    *resolvers, leaf = chain
+    uri, parameters, defaults, has_regex = "/", {}, {}, False
+    for entry in chain:
+        if isinstance(entry.pattern, RegexPattern):
+            has_regex = True
+            uri += _readable(str(entry.pattern), parameters)
+        else:
+            uri += str(entry.pattern)
+            converters = entry.pattern.converters.items()
+            parameters |= {name: _CONVERTED.get(type(each).__name__, str) for name, each in converters}
+        defaults |= leaf.default_args if entry is leaf else entry.default_kwargs
+    namespaces = [each.namespace for each in resolvers if each.namespace]
+    return Route(
+        uri=uri,
+        name=":".join([*namespaces, leaf.name]) if leaf.name else None,
+        methods=declared_methods(leaf.callback),
+        endpoint=leaf.callback,
+        parameters=parameters,
+        groups=(*namespaces, *(each.app_name for each in resolvers if each.app_name)),
+        defaults=defaults,
+        regex="".join(str(each.pattern).removeprefix("^") for each in chain) if has_regex else None,
+    )
+
+
+def _readable(regex: str, parameters: dict[str, type]) -> str:
+    """A regular expression with `<name>` for each capturing group, which is added to `parameters`."""
+    shown, groups = "", []
+    for token in _TOKEN.findall(regex):
+        if token.startswith("("):
+            groups.append((token, len(shown)))
+        elif token == ")" and groups:
+            opening, start = groups.pop()
+            inside = shown[start:]
+            if opening.startswith("(?P") or (opening == "(" and "<" not in inside):
+                name = opening[4:-1] or f"arg{len(parameters) + 1}"
+                if not any(outer.startswith("(?P") for outer, _ in groups):
+                    parameters[name] = int if inside in ("d", "[0-9]") else str
+                shown = f"{shown[:start]}<{name}>"
+            elif opening not in ("(", "(?:"):
+                shown = shown[:start]
+        elif token not in ("^", "$", "?", "*", "+", r"\Z", r"\A", r"\b"):
+            shown += token.removeprefix("\\")
+    return shown

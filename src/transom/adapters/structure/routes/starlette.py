@@ -1,0 +1,103 @@
+"""The routes of Starlette and FastAPI, through routers and mounts."""
+
+import re
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from starlette.routing import Host, Mount, WebSocketRoute, compile_path
+
+from transom.adapters.structure.handlers import declared_methods, in_order
+from transom.catalog.structure import Resolved, Route
+
+_CONVERTED: dict[str, type] = {"int": int, "float": float, "uuid": uuid.UUID}
+_VARIABLE = re.compile(r"{(\w+)(?::(\w+))?}")
+
+
+class Node(NamedTuple):
+    #: Matches the whole path, or for a `Host` the host's name.
+    pattern: re.Pattern[str]
+    route: Route | None = None
+    children: Sequence["Node"] = ()
+    by_host: bool = False
+
+
+class StarletteRouting:
+    def __init__(self, app: Any) -> None:
+        self.routes: list[Route] = []
+        #: The app and each app that is mounted in it, with its prefix.
+        self.apps: list[tuple[str, Any]] = [("", app)]
+        self._root_path = getattr(app, "root_path", "").rstrip("/")
+        self._tree = list(self._nodes(app.routes, "", ()))
+
+    def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
+        if path.startswith(f"{self._root_path}/"):
+            path = path.removeprefix(self._root_path)
+        other = path.removesuffix("/") if path.endswith("/") else f"{path}/"
+        return _match(self._tree, path, method, host) or _match(self._tree, other, method, host)
+
+    def context_processors(self, route: Route) -> Sequence[Callable[..., Any]]:
+        names = getattr(route.endpoint, "__globals__", {})
+        renderers = [each for each in list(names.values()) if type(each).__name__ == "Jinja2Templates"]
+        return [processor for each in renderers for processor in each.context_processors]
+
+    def _nodes(self, routes: Iterable[Any], prefix: str, groups: tuple[str, ...]) -> Iterator[Node]:
+        # FastAPI keeps an included router as one entry, and tells its routes only through this function.
+        flatten = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)
+        for entry in flatten(routes):
+            kind = getattr(entry, "original_route", entry)
+            name = getattr(entry, "name", None)
+            inside = (*groups, name) if name else groups
+            if isinstance(kind, Host):
+                yield Node(entry.host_regex, None, list(self._nodes(entry.routes, prefix, inside)), True)
+            elif isinstance(kind, Mount) and entry.routes:
+                below = prefix + entry.path
+                self.apps.append((below, _innermost(entry.app)))
+                children = list(self._nodes(entry.routes, below, inside))
+                yield Node(compile_path(below + "/{_rest:path}")[0], None, children)
+            elif isinstance(kind, Mount):
+                uri = prefix + entry.path + "/{path:path}"
+                yield self._leaf(uri, name, groups, ("GET", "HEAD"), _innermost(entry.app))
+            elif getattr(entry, "endpoint", None):
+                listed = ["WEBSOCKET"] if isinstance(kind, WebSocketRoute) else entry.methods
+                methods = in_order(listed) if listed else declared_methods(entry.endpoint)
+                yield self._leaf(prefix + entry.path, name, groups, methods, entry.endpoint)
+
+    def _leaf(
+        self,
+        uri: str,
+        name: str | None,
+        groups: tuple[str, ...],
+        methods: tuple[str, ...] | None,
+        endpoint: Any,
+    ) -> Node:
+        parameters = {variable: _CONVERTED.get(kind, str) for variable, kind in _VARIABLE.findall(uri)}
+        route = Route(uri, ":".join([*groups, name]) if name else None, methods, endpoint, parameters, groups)
+        self.routes.append(route)
+        return Node(compile_path(uri)[0], route)
+
+
+def _innermost(app: Any) -> Any:
+    """The app inside the middleware that a mount may have."""
+    while not hasattr(app, "routes") and "app" in getattr(app, "__dict__", ()):
+        app = app.app
+    return app
+
+
+def _match(nodes: Sequence[Node], path: str, method: str, host: str | None) -> Resolved | None:
+    other_method = None
+    for node in nodes:
+        if node.by_host:
+            if (host is None or node.pattern.match(host)) and (
+                found := _match(node.children, path, method, host)
+            ):
+                return found
+        elif match := node.pattern.match(path):
+            if node.route is None:
+                return _match(node.children, path, method, host) or other_method
+            found = Resolved(node.route, match.groupdict())
+            if node.route.methods is None or method in node.route.methods:
+                return found
+            other_method = other_method or found
+    return other_method

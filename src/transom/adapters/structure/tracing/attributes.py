@@ -1,0 +1,125 @@
+"""What an attribute of a value may be."""
+
+import inspect
+from types import FunctionType
+from typing import Any
+
+from transom.adapters.structure.tracing.frames import Tracing
+from transom.adapters.structure.tracing.objects import annotated, descends, is_class, is_model, known
+from transom.adapters.structure.tracing.syntax import assignments_to_self
+from transom.adapters.structure.tracing.values import (
+    UNKNOWN,
+    Arguments,
+    Bound,
+    Instance,
+    Known,
+    Lazy,
+    Option,
+    Page,
+    Parent,
+    Query,
+    Value,
+    later,
+    union,
+)
+
+_ABSENT: Any = object()
+_QUERY_ENTRANCES = ("_default_manager", "_base_manager", "query")
+
+
+def attribute(tracer: Tracing, value: Value, name: str) -> Value:
+    return union(_of(tracer, option, name) for option in value)
+
+
+def _of(tracer: Tracing, option: Option, name: str) -> Value:
+    match option:
+        case Known(None):
+            return ()
+        case Known(it):
+            return _of_live(tracer, option, it, name)
+        case Instance():
+            if name not in option.found:
+                option.found[name] = later(_of_instance, tracer, option, name)
+            return union(each() for each in (*option.assigned.get(name, ()), option.found[name]))
+        case Parent(after, owner):
+            cls = _class_of(owner)
+            rest = cls.__mro__[cls.__mro__.index(after) + 1 :] if after in cls.__mro__ else ()
+            return _member(tracer, _inherited(rest, name), owner)
+        case Query(model) if name == "model":
+            return (Known(model),)
+        case Page(_, context) if name == "context_data":
+            return context()
+    return UNKNOWN
+
+
+def _class_of(owner: Option) -> type:
+    if isinstance(owner, Known):
+        return owner.it if is_class(owner.it) else type(owner.it)
+    return owner.cls if isinstance(owner, Instance) else object
+
+
+def _inherited(classes: tuple[type, ...], name: str) -> Any:
+    return next((vars(cls)[name] for cls in classes if name in vars(cls)), _ABSENT)
+
+
+def _of_live(tracer: Tracing, owner: Option, it: Any, name: str) -> Value:
+    if is_class(it):
+        if name in _QUERY_ENTRANCES and is_model(it):
+            return (Query(it),)
+        if name == "__name__":
+            return known(it.__name__)
+        member = _inherited(it.__mro__, name)
+        if descends(type(member), "django.ManagerDescriptor"):
+            return (Query(it),)
+        return known(member) if type(member) is FunctionType else _member(tracer, member, owner)
+    member = inspect.getattr_static(it, name, _ABSENT)
+    if member is _ABSENT and descends(type(it), "django.UserSettingsHolder"):
+        return attribute(tracer, known(it.default_settings), name)
+    if member is not _ABSENT and member is not _inherited(type(it).__mro__, name):
+        return known(member)
+    return _member(tracer, member, owner)
+
+
+def _of_instance(tracer: Tracing, instance: Instance, name: str) -> Value:
+    if name == "__class__":
+        return known(instance.cls)
+    member = _inherited(instance.cls.__mro__, name)
+    if type(member) is FunctionType:
+        return (Bound(member, instance),)
+    if member is _ABSENT and name in instance.assigned:
+        return ()
+    choices: list[Lazy] = []
+    if name in instance.given:
+        choices.append(instance.given[name])
+    elif member is not _ABSENT:
+        choices.append(later(_member, tracer, member, instance))
+    for cls in instance.cls.__mro__:
+        if tracer.follows(cls.__module__):
+            # Any method may have run before this one, so all that they assign is possible.
+            for method, expression in assignments_to_self(cls).get(name, ()):
+                choices.append(later(tracer.evaluate_in, method, expression, instance))
+        if not choices and name in (hints := vars(cls).get("__annotations__", {})):
+            return annotated(hints[name], cls.__module__)
+    return union(choice() for choice in choices) if choices else UNKNOWN
+
+
+def _member(tracer: Tracing, member: Any, owner: Option) -> Value:
+    """A class's member as its owner sees it."""
+    kind = type(member)
+    if member is _ABSENT:
+        return UNKNOWN
+    if kind is FunctionType:
+        return (Bound(member, owner),)
+    if kind is staticmethod:
+        return known(member.__func__)
+    if kind is classmethod:
+        return (Bound(member.__func__, Known(_class_of(owner))),)
+    if kind is property or kind.__name__ == "cached_property":
+        getter = member.fget if kind is property else vars(member).get("real_func") or member.func
+        return tracer.call(known(getter), Arguments().after(owner))
+    if descends(kind, "django.ForwardManyToOneDescriptor"):
+        return (Instance(member.field.related_model),)
+    if descends(kind, "django.ReverseManyToOneDescriptor"):
+        forward = vars(member).get("reverse") is False
+        return (Query(member.field.related_model if forward else member.field.model),)
+    return UNKNOWN if not is_class(member) and hasattr(kind, "__get__") else known(member)

@@ -1,0 +1,188 @@
+"""What an expression may evaluate to."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+#: Stands in a string for a part that only a request can fill.
+HOLE = "\0"
+MAX_OPTIONS = 24
+SCALARS = (str, int, float, bool, bytes, type(None))
+
+
+class Option:
+    """One thing that a value may be. The bare class is something of which nothing is known."""
+
+
+Value = tuple[Option, ...]
+ANYTHING = Option()
+UNKNOWN: Value = (ANYTHING,)
+
+
+class Lazy:
+    __slots__ = ("_compute", "_value")
+
+    def __init__(self, compute: Callable[[], Value] | None, value: Value = UNKNOWN) -> None:
+        self._compute = compute
+        self._value = value
+
+    def __call__(self) -> Value:
+        # Cleared first, so that a value which depends on itself is unknown.
+        compute, self._compute = self._compute, None
+        if compute:
+            self._value = compute()
+        return self._value
+
+
+def ready(*options: Option) -> Lazy:
+    return Lazy(None, options)
+
+
+def later(compute: Callable[..., Value], *arguments: Any) -> Lazy:
+    return Lazy(partial(compute, *arguments))
+
+
+def either(*choices: Lazy) -> Lazy:
+    return Lazy(lambda: union(choice() for choice in choices))
+
+
+@dataclass(eq=False, slots=True)
+class Known(Option):
+    """An object of the running app."""
+
+    it: Any
+
+
+@dataclass(eq=False, slots=True)
+class Instance(Option):
+    """An object that exists only during a request."""
+
+    cls: type
+    label: str | None = None
+    #: What it was made with, and what the traced code has assigned since.
+    given: dict[str, Lazy] = field(default_factory=dict)
+    assigned: dict[str, list[Lazy]] = field(default_factory=dict)
+    found: dict[str, Lazy] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Query(Option):
+    """An ORM manager, queryset or query."""
+
+    model: type
+
+
+@dataclass(eq=False, slots=True)
+class Items(Option):
+    elements: tuple[Lazy, ...]
+    label: str = "list"
+
+
+@dataclass(eq=False, slots=True)
+class Entries(Option):
+    by_key: dict[str, Lazy]
+    #: It may have other keys, or lack some of these.
+    open: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Bound(Option):
+    function: Any
+    owner: Option
+
+
+@dataclass(eq=False, slots=True)
+class Parent(Option):
+    """What `super()` gives."""
+
+    after: type
+    owner: Option
+
+
+@dataclass(eq=False, slots=True)
+class Template(Option):
+    names: Lazy
+
+
+@dataclass(eq=False, slots=True)
+class Page(Option):
+    """A rendered template, or a response that will render one."""
+
+    names: Lazy
+    context: Lazy
+
+
+@dataclass(slots=True)
+class Arguments:
+    positional: list[Lazy] = field(default_factory=list)
+    named: dict[str, Lazy] = field(default_factory=dict)
+    #: There may be more, so a parameter's default cannot be relied on.
+    open: bool = False
+
+    def get(self, position: int, *names: str) -> Lazy:
+        if position < len(self.positional):
+            return self.positional[position]
+        return next((self.named[name] for name in names if name in self.named), ready())
+
+    def after(self, first: Option) -> "Arguments":
+        return Arguments([ready(first), *self.positional], self.named, self.open)
+
+
+NONE = Known(None)
+
+
+def union(values: Iterable[Value]) -> Value:
+    options: dict[object, Option] = {}
+    for value in values:
+        for option in value:
+            if isinstance(option, Entries):
+                # Kept as one, or every `if` that adds a key would double them.
+                other = options.get(Entries)
+                options[Entries] = _overlaid(other, option) if isinstance(other, Entries) else option
+            elif isinstance(option, Known):
+                scalar = type(option.it) in SCALARS
+                options[(type(option.it), option.it) if scalar else id(option.it)] = option
+            else:
+                options[option] = option
+    found = tuple(options.values())
+    return found if len(found) <= MAX_OPTIONS else found[:MAX_OPTIONS] + UNKNOWN
+
+
+def _overlaid(one: Entries, other: Entries) -> Entries:
+    by_key = one.by_key | other.by_key
+    for key, value in one.by_key.items():
+        if by_key[key] is not value:
+            by_key[key] = either(value, by_key[key])
+    return Entries(by_key, one.open or other.open or one.by_key.keys() != other.by_key.keys())
+
+
+def truth(value: Value) -> bool | None:
+    """None when it may be either."""
+    verdicts = {_truth(option) for option in value}
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _truth(option: Option) -> bool | None:
+    if isinstance(option, Known) and type(option.it) in SCALARS:
+        return bool(option.it) if option.it != HOLE else None
+    if isinstance(option, Known):
+        return True if callable(option.it) else None
+    if isinstance(option, Entries) and not option.open:
+        return bool(option.by_key)
+    if isinstance(option, Items) and option.elements:
+        return True if ANYTHING not in option.elements[0]() else None
+    return True if isinstance(option, Page | Bound) else None
+
+
+def texts(value: Value) -> list[str]:
+    """The strings that it may print as, with a hole for what is not known."""
+    printed = (
+        str(option.it) if isinstance(option, Known) and type(option.it) in SCALARS else HOLE
+        for option in value
+    )
+    return list(dict.fromkeys(printed)) or [HOLE]
+
+
+def keys(value: Value) -> list[str]:
+    return [text for text in texts(tuple(each for each in value if _truth(each))) if HOLE not in text]

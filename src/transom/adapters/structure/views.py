@@ -1,0 +1,118 @@
+"""Each route with the templates that it renders. A route is analysed when it is first asked for."""
+
+from collections.abc import Callable, Collection
+from functools import cache
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from transom.adapters.source import location, qualified_name, summary
+from transom.adapters.structure import pages
+from transom.adapters.structure.handlers import handler_of, in_order, is_transoms
+from transom.adapters.structure.inputs import mentioned_methods
+from transom.adapters.structure.routes import routing_of
+from transom.adapters.structure.tracing.objects import known
+from transom.adapters.structure.tracing.syntax import Definition
+from transom.adapters.structure.tracing.tracer import Tracer
+from transom.adapters.structure.tracing.values import (
+    UNKNOWN,
+    Arguments,
+    Instance,
+    Lazy,
+    Value,
+    later,
+    ready,
+    union,
+)
+from transom.adapters.templates.processors import provided_names
+from transom.catalog.structure import Facts, Resolved, Route, problem
+from transom.runtime.app import App
+
+_PAGE_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+class Trace(NamedTuple):
+    result: Value
+    visited: dict[FunctionType, Definition]
+
+
+class AppViews:
+    def __init__(self, app: App, template_names: Callable[[], Collection[str]]) -> None:
+        self._framework = app.framework
+        self._templates = cache(template_names)
+        self._shared = cache(provided_names)
+        self.routing = routing_of(app)
+        self.routes = [route for route in self.routing.routes if not is_transoms(route.endpoint)]
+        self._listed = set(self.routes)
+
+    def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
+        found = self.routing.resolve(path, method, host)
+        return found if found and found.route in self._listed else None
+
+    def describe(self, route: Route) -> Facts:
+        facts: Facts = {"name": route.name, "uri": route.uri, "methods": list(route.methods or ["GET"])}
+        facts |= {"handler": None, "templates": [], "variables": []}
+        try:
+            if route.endpoint is not None:
+                facts |= identify(handler_of(route.endpoint))
+                facts |= self._analyse(route)
+        except Exception as error:
+            facts["error"] = problem(error)
+        return facts | ({"regex": route.regex} if route.regex else {}) | {"origin": "discovered"}
+
+    def trace(self, route: Route, method: str) -> Trace:
+        tracer = Tracer(method)
+        result = tracer.call(known(route.endpoint), self._arguments(route))
+        return Trace(result, tracer.visited)
+
+    def methods(self, route: Route, getting: Trace | None = None) -> tuple[str, ...]:
+        """Where the framework admits any method: GET, and those that the source looks for."""
+        if route.methods:
+            return route.methods
+        visited = (getting or self.trace(route, "GET")).visited
+        return in_order({"GET", *mentioned_methods(visited.values())})
+
+    def _analyse(self, route: Route) -> Facts:
+        main = (route.methods or ["GET"])[0]
+        first = self.trace(route, main)
+        methods = self.methods(route, first)
+        by_method = {
+            method: pages.rendered(
+                (first if method == main else self.trace(route, method)).result, self._templates
+            )
+            for method in methods
+            if method in _PAGE_METHODS and (method in (main, "POST") or "POST" not in methods)
+        }
+        facts: Facts = {"methods": list(methods), "templates": _templates(by_method, main)}
+        contexts = union(each.contexts for each in by_method.values())
+        if facts["templates"] or contexts:
+            facts["variables"] = pages.variables(contexts)
+            shared = self._shared(tuple(self.routing.context_processors(route)))
+            facts |= {"sharedVariables": list(shared)} if shared else {}
+        if any(each.contexts and not each.complete for each in by_method.values()):
+            facts["partial"] = True
+        return facts
+
+    def _arguments(self, route: Route) -> Arguments:
+        if self._framework == "starlette":
+            # FastAPI fills parameters by their annotations, so none is passed and no default is trusted.
+            return Arguments(open=True)
+        named: dict[str, Lazy] = {name: ready(Instance(kind)) for name, kind in route.parameters.items()}
+        named |= {name: later(known, value) for name, value in (route.defaults or {}).items()}
+        request = [ready(Instance(object, "HttpRequest"))] if self._framework == "django" else []
+        # A regular expression's groups may be optional or unnamed.
+        return Arguments(request, named, open=bool(route.regex and route.parameters))
+
+
+def identify(handler: Any) -> Facts:
+    said = summary(handler)
+    return {"handler": qualified_name(handler)} | ({"doc": said} if said else {}) | location(handler)
+
+
+def _templates(by_method: dict[str, pages.Rendered], main: str) -> list[Facts]:
+    usual = by_method.get(main, pages.Rendered([], False, UNKNOWN))
+    certain = usual.complete and len(usual.templates) == 1
+    listed = {name: {"name": name, "certain": certain} for name in usual.templates}
+    for method, each in by_method.items():
+        for name in each.templates:
+            listed.setdefault(name, {"name": name, "certain": False, "method": method})
+    return list(listed.values())

@@ -1,0 +1,77 @@
+"""The parts of an app's structure, as those who read it hand them to those who present it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+Facts = dict[str, Any]
+Kind = Literal["class", "entity", "event", "view", "template", "function"]
+Side = Literal["admin", "web"]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Route:
+    #: As the framework writes it, with every prefix.
+    uri: str
+    name: str | None
+    #: None where the framework leaves it to the handler.
+    methods: tuple[str, ...] | None
+    endpoint: Any
+    #: The type of each path parameter.
+    parameters: Mapping[str, type]
+    #: Its namespaces or blueprints.
+    groups: tuple[str, ...] = ()
+    #: Further arguments that the framework passes to the endpoint.
+    defaults: Mapping[str, Any] | None = None
+    #: The regular expression, when `uri` is only a readable form of one.
+    regex: str | None = None
+
+
+class Resolved(NamedTuple):
+    route: Route
+    arguments: Mapping[str, Any]
+
+
+class Views(Protocol):
+    @property
+    def routes(self) -> Sequence[Route]: ...
+
+    def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
+        """Where the framework sends a request for this decoded path."""
+
+    def describe(self, route: Route) -> Facts:
+        """It never raises: what cannot be analysed is said under `error`."""
+
+
+class GraphSchema(NamedTuple):
+    sdl: str
+    route: Route | None
+
+
+class Reader(Protocol):
+    """Every method may block."""
+
+    @property
+    def views(self) -> Views: ...
+
+    def classes(self) -> list[Facts]: ...
+
+    def openapi(self) -> Facts: ...
+
+    def graphql(self) -> list[GraphSchema]: ...
+
+    def secrets(self) -> Collection[str]: ...
+
+
+class Sources(NamedTuple):
+    reader: Reader
+    templates: Callable[[Sequence[Mapping[str, Any]]], list[Facts]]
+    functions: Callable[[], list[Facts]]
+    events: Callable[[], list[Facts]]
+    #: Gives `handler`, `file` and `line`.
+    identify: Callable[[Any], Facts]
+
+
+def problem(error: BaseException) -> str:
+    """Why one item could not be analysed."""
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:300]}"

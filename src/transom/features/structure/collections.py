@@ -1,0 +1,125 @@
+"""Everything that is known of an attached app, by kind and side. Every method blocks."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.catalog.openapi_parts import only_paths
+from transom.catalog.structure import Facts, Kind, Side, Sources
+from transom.data.databases import Databases
+from transom.data.entities import entity_items
+from transom.features.structure.declarations import Declarations, with_declared
+from transom.features.structure.memo import Memo
+from transom.features.structure.redaction import Redactor
+from transom.features.structure.registered import own_events, own_functions
+from transom.features.structure.sides import Sides
+from transom.features.structure.views import ViewIndex
+from transom.runtime.app import App
+from transom.runtime.hub import Hub
+
+
+class Structure:
+    """What it returns is shared between callers, and must not be changed."""
+
+    def __init__(
+        self,
+        hub: Hub,
+        app: App,
+        databases: Databases,
+        declarations: Declarations,
+        sources: Callable[[], Sources],
+    ) -> None:
+        self._hub, self._app, self._databases = hub, app, databases
+        self._declarations = declarations
+        self._load_sources = sources
+        self._sides = Sides(hub.settings.structure)
+        self._memo = Memo()
+        self._found = Memo()
+
+    def items(self, kind: Kind, side: Side = "admin", principal: Principal = LOCAL_ADMIN) -> list[Facts]:
+        """The caller checks that the principal holds the side's scope."""
+        if kind == "view":
+            views = self.views()
+            return self._memo.get((kind, side), views, partial(views.items, side))
+        declared = self._declared(kind)
+        found = self._discovered(kind, declared, principal)
+        # Templates come with their declarations applied, since a stored source has to be parsed.
+        stated = [] if kind == "template" else declared
+        if kind == "entity":
+            # A declaration must not bring back what the caller's policy hides.
+            stated = [
+                each
+                for each in stated
+                if (principal.tables is None and principal.is_admin) or _names_any(each, found)
+            ]
+        key = kind, side, principal if kind in ("entity", "event") else None
+        return self._memo.get(key, (found, stated), partial(self._presented, found, stated, side))
+
+    def views(self) -> ViewIndex:
+        declared = self._declared("view")
+        make = partial(ViewIndex, self._sources.reader.views, declared, self._sides, self.redactor)
+        return self._found.get("view", declared, make)
+
+    def openapi(self, side: Side | None = None) -> Facts:
+        """One side's part of the API, or all of it."""
+        views = self.views()
+        whole = self._found.get("openapi", None, lambda: self.redactor.clean(self._sources.reader.openapi()))
+        wanted = ("admin", "web") if side is None else (side,)
+        make = partial(only_paths, whole, lambda path: views.side_of(path) in wanted)
+        return self._memo.get(("openapi", side), views, make)
+
+    def graphql(self, side: Side = "admin") -> str:
+        """The SDL. Empty when the app has no schema."""
+        schemas = self._found.get("graphql", None, self._sources.reader.graphql)
+        views = self.views() if schemas else None
+
+        def printed() -> str:
+            shown = [
+                f"# Served at {route.uri}\n{sdl}\n" if route else f"{sdl}\n"
+                for sdl, route in schemas
+                if not (route and views) or views.side_of(route.uri) in (side, "web")
+            ]
+            return self.redactor.clean_sdl("\n".join(shown)) if shown else ""
+
+        return self._memo.get(("graphql", side), views, printed)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor([*self._sources.reader.secrets(), self._hub.settings.token or ""])
+
+    @cached_property
+    def _sources(self) -> Sources:
+        return self._load_sources()
+
+    def _declared(self, kind: Kind) -> list[Facts]:
+        with self._app.reading():
+            return self._declarations.current(kind)
+
+    def _discovered(self, kind: Kind, declared: list[Facts], principal: Principal) -> list[Facts]:
+        sources, snapshot = self._sources, self._hub.registry.snapshot
+        if kind == "template":
+            return sources.templates(declared)
+        if kind == "entity":
+            return entity_items(self._databases, principal)
+        if kind == "class":
+            return self._found.get(kind, None, sources.reader.classes)
+        of_app = self._found.get(kind, None, sources.events if kind == "event" else sources.functions)
+        own: Any = own_events if kind == "event" else own_functions
+        return self._memo.get(
+            (kind, principal),
+            snapshot,
+            lambda: [*of_app, *own(self._hub.directory, snapshot, principal, sources.identify)],
+        )
+
+    def _presented(self, found: list[Facts], declared: list[Facts], side: Side) -> list[Facts]:
+        items = (item for item in with_declared(found, declared) if not item.get("hidden"))
+        return [
+            self.redactor.clean(item)
+            for item in items
+            if side == "admin" or not self._sides.is_admin_only(item)
+        ]
+
+
+def _names_any(declared: Facts, items: list[Facts]) -> bool:
+    return any(declared["name"] in (item["name"], item.get("qualifiedName")) for item in items)

@@ -1,0 +1,94 @@
+"""The tools that answer with one item."""
+
+from collections.abc import Callable, Iterable
+
+from transom.auth.principal import Principal
+from transom.catalog.structure import Facts, Side
+from transom.errors import ToolError
+from transom.features.structure.collections import Structure
+from transom.features.structure.sides import ADMIN_SCOPE
+from transom.protocol.encoding import encode
+from transom.sql.nearest import nearest
+
+MAX_ARGUMENT_LENGTH = 2_000
+Lookup = Callable[[Structure, Side, Facts, Principal], Facts]
+
+
+def view_by_uri(structure: Structure, side: Side, arguments: Facts, principal: Principal) -> Facts:
+    return structure.views().find(arguments["viewUri"], side, sees_both=principal.may([ADMIN_SCOPE]))
+
+
+def event_by_name(structure: Structure, side: Side, arguments: Facts, principal: Principal) -> Facts:
+    name = arguments["name"].strip()
+    events = structure.items("event", side, principal)
+    found = [each for each in events if name in (each["name"], each.get("qualifiedName"))]
+    found = found or [
+        each
+        for each in events
+        if each["name"].lower().endswith((f".{name.lower()}", f":{name.lower()}"))
+        or each["name"].lower() == name.lower()
+    ]
+    if len(found) > 1 and found[0]["name"] != name:
+        raise ToolError(
+            "Several events have that name.", hint=f"Use one of: {_some(each['name'] for each in found)}"
+        )
+    if not found:
+        raise ToolError(
+            f"No {side} event has that name.", hint=_near(name, (each["name"] for each in events))
+        )
+    return found[0]
+
+
+def template_by_name(structure: Structure, side: Side, arguments: Facts, principal: Principal) -> Facts:
+    kind, name = arguments["type"].strip().upper(), arguments["name"].strip().removeprefix("/")
+    templates = structure.items("template", side, principal)
+    named = [each for each in templates if each["name"] == name]
+    # Its folders and its extension may be left out, where that leaves no doubt.
+    named = named or [
+        each
+        for each in templates
+        if f"/{each['name']}".endswith(f"/{name}")
+        or f"/{each['name'].rpartition('.')[0]}".endswith(f"/{name}")
+    ]
+    found = [each for each in named if each["type"].upper() == kind]
+    if len({each["name"] for each in found}) > 1:
+        raise ToolError(
+            "Several templates have that name.", hint=f"Use one of: {_some(each['name'] for each in found)}"
+        )
+    if found:
+        return found[0]
+    if named:
+        others = (f"{each['type']} {each['name']}" for each in named)
+        raise ToolError("That template is of another type.", hint=f"Use: {_some(others)}")
+    types = sorted({each["type"].upper() for each in templates})
+    if types and kind not in types:
+        raise ToolError("No template has that `type`.", hint=f"Use one of: {_some(types)}")
+    names = (each["name"] for each in templates if each["type"].upper() == kind)
+    raise ToolError("No template has that type and name.", hint=_near(name, names))
+
+
+def fitted(item: Facts, budget: int) -> Facts:
+    """The item with its longest lists cut until it fits. `omitted` counts what is left to the download."""
+    while len(encode(item)) > budget:
+        lists = [key for key, value in item.items() if isinstance(value, list) and value]
+        if not lists:
+            raise ToolError("That item is too large for one answer.", hint="Download its collection instead.")
+        key = max(lists, key=lambda each: len(encode(item[each])))
+        kept, omitted = len(item[key]) // 2, item.get("omitted", {})
+        item = item | {
+            key: item[key][:kept],
+            "omitted": omitted | {key: omitted.get(key, 0) + len(item[key]) - kept},
+        }
+    return item
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(list(dict.fromkeys(names))[:10])
+
+
+def _near(name: str, names: Iterable[str]) -> str:
+    from rapidfuzz import process
+
+    known = list(names)
+    near = nearest(name, known) or [each for each, _, _ in process.extract(name[:200], known, limit=3)]
+    return f"Nearest: {', '.join(near)}" if near else "There are none."

@@ -1,0 +1,67 @@
+"""Keeps the values of secrets out of what is said about an app."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from transom.sql.credentials import is_credential
+
+MASK = "***"
+_SHORTEST = 4
+#: A secret such as `postgres` is also a word in honest names, so it is looked for in values and prose only.
+_WORDLIKE = re.compile(r"[a-z_.-]{1,15}|[A-Z][a-z]{1,11}|.{1,7}")
+_VALUES = frozenset({"default", "example", "examples", "const"})
+_PROSE = _VALUES | {"value", "enum", "choices", "doc", "description", "summary", "help", "signature", "error"}
+_SDL_DEFAULT = re.compile(r'(\w+)(: [\w!\[\]]+ = )"(?:\\.|[^"\\])+"')
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        kept = {secret.strip() for secret in secrets if len(secret.strip()) >= _SHORTEST}
+        words = {secret for secret in kept if _WORDLIKE.fullmatch(secret)}
+        self._anywhere = _any_of(spelling for secret in kept - words for spelling in _spellings(secret))
+        self._as_word = _any_of(words, r"(?<!\w)(?:{})(?!\w)")
+
+    def clean(self, node: Any, prose: bool = False, name: str = "") -> Any:
+        """A copy without secrets. `name` is that of the field which the node describes."""
+        if isinstance(node, str):
+            node = self._anywhere.sub(MASK, node) if self._anywhere else node
+            return self._as_word.sub(MASK, node) if prose and self._as_word else node
+        if isinstance(node, list | tuple):
+            return [self.clean(each, prose, name) for each in node]
+        if not isinstance(node, dict):
+            return node
+        name = node["name"] if isinstance(node.get("name"), str) else name
+        cleaned = {}
+        for key, value in node.items():
+            # Whatever a credential's field is preset to is one, whether or not the settings hold it.
+            preset = key in _VALUES or (prose and isinstance(value, str))
+            if preset and _holds_text(value) and is_credential("", name if key in _VALUES else str(key)):
+                value = {"examples": type(value)()}.get(key, MASK)
+            inner = name if key in ("schema", "items", "anyOf") else str(key)
+            cleaned[self.clean(key)] = self.clean(value, prose or key in _PROSE, inner)
+        return cleaned
+
+    def clean_sdl(self, sdl: str) -> str:
+        masked = _SDL_DEFAULT.sub(
+            lambda it: f'{it[1]}{it[2]}"{MASK}"' if is_credential("", it[1]) else it[0], sdl
+        )
+        quoted = re.sub(r'(?s)""".*?"""|"(?:\\.|[^"\\])*"', lambda it: self.clean(it[0], prose=True), masked)
+        return str(self.clean(quoted))
+
+
+def _holds_text(value: Any) -> bool:
+    return bool(value) and isinstance(value, str | list | dict)
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it may stand in a URL, a pattern, a string literal or a docstring that was put on one line."""
+    escaped = {quote(secret, safe=""), quote(secret), quote_plus(secret), re.escape(secret)}
+    return {secret, " ".join(secret.split()), repr(secret)[1:-1], json.dumps(secret)[1:-1], *escaped}
+
+
+def _any_of(texts: Iterable[str], frame: str = "{}") -> re.Pattern[str] | None:
+    longest_first = sorted(set(texts), key=len, reverse=True)
+    return re.compile(frame.format("|".join(map(re.escape, longest_first)))) if longest_first else None
