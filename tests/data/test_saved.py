@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from tests.data.support import member
@@ -24,6 +26,16 @@ def test_a_saved_query_is_a_tool_with_bound_parameters(shop, connect):
     assert call(client, name="x\\' OR 1=1 -- ")["rows"] == []
     assert "`since`" in call(client, name="x", since="2026-02-30")["error"]["summary"]
     assert call(client)["error"]["code"] == "invalid_arguments"
+
+
+def test_a_date_is_a_date_to_postgresql(make_database, connect):
+    sql = "SELECT :since + interval '1 week', :since - 1, extract(day FROM :since)::int"
+    since = {"type": "date", "default": date(2026, 7, 1)}
+    saved = {"description": "Days.", "sql": sql, "parameters": {"since": since}}
+    client = connect(make_database("postgresql", ""), queries={"orders_of": saved})
+    assert client.call_tool("orders_of")["structuredContent"]["rows"] == [
+        ["2026-07-08 00:00:00", "2026-06-30", 1]
+    ]
 
 
 def test_a_saved_query_obeys_the_callers_policy(shop, connect):

@@ -1,7 +1,8 @@
 """Settings for databases, queries and who may see what."""
 
 import re
-from typing import Annotated, Literal
+from datetime import date
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -55,8 +56,12 @@ class Parameter(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     type: Literal["string", "integer", "number", "boolean", "date"] = "string"
     description: str | None = None
     #: A parameter without a default is required.
-    default: str | int | float | bool | None = None
+    default: Any = None
     choices: tuple[str | int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.default, date):  # TOML reads an unquoted date as one
+            msgspec.structs.force_setattr(self, "default", self.default.isoformat())
 
 
 class SavedQuery(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

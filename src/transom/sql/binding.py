@@ -1,6 +1,7 @@
 """Puts values in place of `:name` parameters, and never inside a literal, a name or a comment."""
 
 from collections.abc import Iterator, Mapping
+from datetime import date
 from itertools import pairwise
 
 from transom.catalog.tables import Dialect
@@ -14,7 +15,7 @@ def parameters(text: str, dialect: Dialect) -> list[str]:
     return list(dict.fromkeys(name.text for name in _parameters(text, dialect)))
 
 
-def bind(text: str, values: Mapping[str, Scalar], dialect: Dialect) -> str:
+def bind(text: str, values: Mapping[str, Scalar | date], dialect: Dialect) -> str:
     parts, position = [], 0
     for name in _parameters(text, dialect):
         if name.text not in values:

@@ -3,6 +3,7 @@
 import math
 import re
 import string
+from datetime import date
 
 from transom.catalog.tables import Dialect
 from transom.sql.keywords import RESERVED
@@ -36,7 +37,10 @@ def fold(name: str, dialect: Dialect, *, quoted: bool = True) -> str:
     return name
 
 
-def literal(value: Scalar, dialect: Dialect) -> str:
+def literal(value: Scalar | date, dialect: Dialect) -> str:
+    if isinstance(value, date):
+        # PostgreSQL would take the bare text for an interval in `:day + interval '1 week'`.
+        return f"(DATE '{value}')" if dialect == "postgresql" else f"'{value}'"
     if value is None:
         return "NULL"
     if isinstance(value, bool):

@@ -77,14 +77,14 @@ def _schema(parameter: Parameter) -> Schema:
     return kind | {key: value for key, value in extras.items() if value is not None}
 
 
-def _checked(name: str, parameter: Parameter, value: Scalar) -> Scalar:
+def _checked(name: str, parameter: Parameter, value: Scalar) -> Scalar | date:
     if parameter.type == "integer" and isinstance(value, float) and value.is_integer():
         value = int(value)
     if type(value) not in _PYTHON_TYPES[parameter.type]:
         raise QueryError("invalid_arguments", f"`{name}` must be of type {parameter.type}.")
     if parameter.type == "date":
         try:
-            return date.fromisoformat(str(value)).isoformat()
+            return date.fromisoformat(str(value))
         except ValueError:
             raise QueryError("invalid_arguments", f"`{name}` must be a date such as 2026-07-01.") from None
     return value
