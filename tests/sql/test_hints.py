@@ -68,6 +68,19 @@ def test_hint(shop, text, code, advice):
     assert code in (None, error.code)
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("SELECT id FROM orders WHERE count(*) > 1 GROUP BY id", "HAVING"),
+        ("SELECT id FROM orders WHERE row_number() OVER (ORDER BY id) = 1", "subquery"),
+        ("SELECT id FROM orders WHERE status = \u2018paid\u2019", "straight quotes"),
+        ("```sql\nSELECT 1\n```", "SQL alone"),
+    ],
+)
+def test_common_slips_have_a_hint(shop, text, advice):
+    assert advice in shop.error(text).hint
+
+
 def test_a_syntax_error_has_its_position(shop):
     error = shop.error("SELECT id\nFROM orders WHERE id = = 1")
     assert (error.code, error.summary) == ("syntax", "Syntax error near = at line 2, column 24.")

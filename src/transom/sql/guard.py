@@ -54,6 +54,8 @@ class Guard:
                 f"The query has {len(text):,} characters; the limit is {self._max_length:,}.",
                 "Shorten it, for example by replacing a long list of values with a range or a subquery.",
             )
+        if text.lstrip().startswith("```"):
+            raise QueryError("syntax", "The query is wrapped in Markdown.", hint="Send the SQL alone.")
         pieces = split(text, self.catalog.dialect)
         shape = _shape(pieces)
         if plan := self._recall(shape, pieces):

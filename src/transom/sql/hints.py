@@ -32,6 +32,11 @@ _FUNCTION = re.compile(
 _AMBIGUOUS = re.compile(
     r"ambiguous column name: (.+)|reference \"(.+)\" is ambiguous|Column '(.+)' in .* is ambiguous"
 )
+_MISPLACED_AGGREGATE = re.compile(
+    r"misuse of (?:aggregate|window|aliased)|Invalid use of group function|Window function is allowed only"
+    r"|(?:aggregate|window) function(?:s are not allowed| calls cannot be nested)"
+)
+_CURLY_QUOTES = ("\u2018", "\u2019", "\u201c", "\u201d")
 
 
 class _Named(NamedTuple):
@@ -58,6 +63,12 @@ class _Advisor:
         self.tokens = tokenize(split(text, self.dialect), self.dialect)
 
     def advise(self, code: str, summary: str) -> str | None:
+        if code in ("syntax", "unknown_column") and any(
+            token.kind == "word" and token.text.startswith(_CURLY_QUOTES) for token in self.tokens
+        ):
+            return "Write straight quotes, 'like this', in place of curly ones."
+        if _MISPLACED_AGGREGATE.search(summary):
+            return "Test an aggregate in HAVING. To nest it or test a window function, use a subquery."
         if code in ("unknown_table", "refused") and (name := _captured(_TABLE, summary)):
             return self._table(_parts(name))
         if code == "unknown_column" and (name := _captured(_COLUMN, summary)):
