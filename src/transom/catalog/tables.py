@@ -28,6 +28,8 @@ class Column:
     generated: str | None = None
     #: Left out of `SELECT *`: MySQL's INVISIBLE, or a virtual table's hidden column.
     invisible: bool = False
+    #: The engine's words for a column that numbers itself, such as `AUTO_INCREMENT`.
+    identity: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,9 @@ class ForeignKey:
     columns: tuple[str, ...]
     target: TableKey
     target_columns: tuple[str, ...]
+    #: Such as `CASCADE`. An ORM's word for the same key does not tell of them.
+    on_delete: str = field(default="NO ACTION", compare=False)
+    on_update: str = field(default="NO ACTION", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

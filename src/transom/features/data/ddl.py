@@ -95,8 +95,13 @@ class _Script(Spelling):
         if table.primary_key:
             parts.append(f"PRIMARY KEY ({self.names(table.primary_key)})")
         indexes = []
+        numbered = {column.name for column in table.columns if column.identity}
         for index in table.indexes:
-            if not index.name.startswith("sqlite_autoindex_"):
+            if self.dialect == "mysql" and index.columns[0] in numbered:  # it needs its key at once
+                parts.append(
+                    f"{'UNIQUE ' * index.unique}KEY {self.name(index.name)} ({self.names(index.columns)})"
+                )
+            elif not index.name.startswith("sqlite_autoindex_"):
                 indexes.append(self._index(table, index))
             elif index.columns != table.primary_key:
                 parts.append(f"UNIQUE ({self.names(index.columns)})")
@@ -124,6 +129,8 @@ class _Script(Spelling):
             text += f" DEFAULT {column.default}" if bare else f" DEFAULT ({column.default})"
         if not column.nullable and not (column.generated and self.dialect == "mysql"):
             text += " NOT NULL"
+        if column.identity:
+            text += f" {column.identity}"
         if column.invisible and self.dialect == "mysql":
             text += " INVISIBLE"
         choices = [self.text(choice) for choice in column.choices]
@@ -133,6 +140,8 @@ class _Script(Spelling):
 
     def _foreign_key(self, foreign: ForeignKey) -> str:
         target = f" ({self.names(foreign.target_columns)})" if foreign.target_columns else ""
+        for event, action in (("DELETE", foreign.on_delete), ("UPDATE", foreign.on_update)):
+            target += f" ON {event} {action}" if action != "NO ACTION" else ""
         return f"FOREIGN KEY ({self.names(foreign.columns)}) REFERENCES {self.table(foreign.target)}{target}"
 
     def _index(self, table: Table, index: Index) -> str:

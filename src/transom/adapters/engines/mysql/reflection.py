@@ -29,6 +29,10 @@ SELECT TABLE_NAME, CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME,
     REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME
 FROM information_schema.KEY_COLUMN_USAGE WHERE {_HERE} AND REFERENCED_TABLE_SCHEMA = DATABASE()
 """
+_ACTIONS = """
+SELECT TABLE_NAME, CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE FROM information_schema.REFERENTIAL_CONSTRAINTS
+WHERE CONSTRAINT_SCHEMA = DATABASE()
+"""
 _MARIADB_CHECKS = """
 SELECT TABLE_NAME, CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = DATABASE()
 """
@@ -123,6 +127,7 @@ def _column(details: Sequence[Any], mariadb: bool) -> Column:
         choices=tuple(choice.replace("''", "'").replace("\\\\", "\\") for choice in listed),
         generated=(generated if mariadb else _unescaped(generated or "")) or None,
         invisible="INVISIBLE" in extra,
+        identity="AUTO_INCREMENT" if "auto_increment" in extra else None,
     )
 
 
@@ -142,8 +147,14 @@ def _foreign_keys(
     for table, name, _, column, target, target_column in sorted(map(tuple, fetch(_FOREIGN_KEYS))):
         grouped[table, name, target].append((column, target_column))
     foreign_keys = defaultdict(list)
-    for (table, _, target), pairs in grouped.items():
+    # RESTRICT is another word for NO ACTION here.
+    actions = {
+        (table, name): [rule.replace("RESTRICT", "NO ACTION") for rule in rules]
+        for table, name, *rules in fetch(_ACTIONS)
+    }
+    for (table, name, target), pairs in grouped.items():
         own, referred = zip(*pairs, strict=True)
         if target in readable and readable.get(table, set()).issuperset(own):
-            foreign_keys[table].append(ForeignKey(own, TableKey(database, target), referred))
+            rules = actions.get((table, name), [])
+            foreign_keys[table].append(ForeignKey(own, TableKey(database, target), referred, *rules))
     return foreign_keys

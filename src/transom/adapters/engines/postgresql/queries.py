@@ -52,7 +52,7 @@ SELECT a.attrelid, json_agg(json_build_array(
     a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
     pg_get_expr(f.adbin, f.adrelid), a.attgenerated <> '', d.description,
     (CASE WHEN t.typbasetype <> 0 THEN t.typbasetype WHEN t.typelem <> 0 THEN t.typelem ELSE t.oid END)::int8,
-    has_column_privilege(a.attrelid, a.attnum, 'SELECT')
+    a.attidentity, has_column_privilege(a.attrelid, a.attnum, 'SELECT')
 ) ORDER BY a.attnum)
 FROM ({_RELATIONS}) c
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -66,7 +66,7 @@ GROUP BY 1
 # A key that refers to a partitioned table is repeated for each partition of that table.
 CONSTRAINTS = f"""{OURS}
 SELECT k.conrelid, k.contype, to_json(coalesce(k.conkey, '{{}}')), k.confrelid, to_json(k.confkey),
-    CASE WHEN k.contype = 'c' THEN pg_get_expr(k.conbin, k.conrelid, true) END
+    CASE WHEN k.contype = 'c' THEN pg_get_expr(k.conbin, k.conrelid, true) END, k.confdeltype, k.confupdtype
 FROM pg_constraint k LEFT JOIN pg_constraint parent ON parent.oid = k.conparentid
 WHERE k.contype IN ('p', 'f', 'c') AND k.conrelid >= {_FIRST_USER_OID}
   AND parent.conrelid IS DISTINCT FROM k.conrelid

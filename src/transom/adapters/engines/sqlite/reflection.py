@@ -16,7 +16,7 @@ WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER B
 _COLUMNS = 'SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?)'
 _ORDINARY = "m.type = 'table' AND m.rootpage > 0"
 _FOREIGN_KEYS = f"""
-SELECT m.name, k.id, k."table", k."from", k."to"
+SELECT m.name, k.id, k."table", k."from", k."to", k.on_delete, k.on_update
 FROM sqlite_master m, pragma_foreign_key_list(m.name) k WHERE {_ORDINARY} ORDER BY 1, k.id DESC, k.seq
 """
 _INDEXES = f"""
@@ -94,9 +94,9 @@ def _indexes(connection: sqlite3.Connection) -> defaultdict[str, list[Index]]:
 def _add_foreign_keys(connection: sqlite3.Connection, tables: dict[TableKey, Table]) -> None:
     by_name = {key.name.lower(): table for key, table in tables.items()}
     grouped = defaultdict(list)
-    for name, number, target, column, target_column in connection.execute(_FOREIGN_KEYS):
-        grouped[TableKey("main", name), number, target.lower()].append((column, target_column))
-    for (key, _, target_name), pairs in grouped.items():
+    for name, number, target, column, target_column, *actions in connection.execute(_FOREIGN_KEYS):
+        grouped[TableKey("main", name), number, target.lower(), *actions].append((column, target_column))
+    for (key, _, target_name, *actions), pairs in grouped.items():
         target = by_name.get(target_name)
         if target is None or key not in tables:
             continue
@@ -104,5 +104,5 @@ def _add_foreign_keys(connection: sqlite3.Connection, tables: dict[TableKey, Tab
         spelling = {column.name.lower(): column.name for column in target.columns}
         named = tuple(spelling.get(name.lower(), name) for _, name in pairs if name) or target.primary_key
         if len(named) == len(pairs):
-            foreign_key = ForeignKey(tuple(column for column, _ in pairs), target.key, named)
+            foreign_key = ForeignKey(tuple(column for column, _ in pairs), target.key, named, *actions)
             tables[key] = replace(tables[key], foreign_keys=(*tables[key].foreign_keys, foreign_key))
