@@ -11,6 +11,7 @@ import msgspec
 
 from transom.adapters.web.users import UserRules, is_active, key_of, rights_of, within
 from transom.auth.principal import Principal
+from transom.auth.tokens import PREFIX
 from transom.errors import ConfigurationError, ToolError
 from transom.runtime.app import AppRequest, AppResponse, Framework
 from transom.runtime.context import Context
@@ -115,10 +116,11 @@ class WebApp(ABC):
         return rights_of(user, key, Principal(f"user:{key}"), self.rules, self.settings)
 
     async def _recognise(self, request: HttpRequest) -> Caller | None:
-        rights = await self.rights_by_bearer(request)
+        token = request.headers["authorization"].split(maxsplit=1)[1].strip()
+        # One of Transom's that has expired must not reach the app, which may send it on to be checked.
+        rights = None if token.startswith(PREFIX) else await self.rights_by_bearer(request)
         if rights is None:
             return None
-        token = request.headers["authorization"].split(maxsplit=1)[1].strip()
         return Caller(rights, _OWN_TOKEN + msgspec.json.encode(rights, order="sorted").decode(), token)
 
 

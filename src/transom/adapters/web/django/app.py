@@ -7,14 +7,13 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
-from django.contrib.auth import get_user_model
 from django.db import DatabaseError, connections
 
 from transom.adapters.web.base import WebApp, still_active
 from transom.adapters.web.calls import Collector, environ_for, headers_for, on_own_thread, origin_of, run_wsgi
 from transom.adapters.web.django.calling import USER, SignedInHandler, acceptable
 from transom.adapters.web.django.connections import tidy_connections, with_own_orm_thread
-from transom.adapters.web.django.rights import has_users, user_by, usual_rights
+from transom.adapters.web.django.rights import has_users, user_by, user_named, usual_rights
 from transom.adapters.web.users import UserRules, acting_as, is_active, rights_of
 from transom.auth.principal import Principal
 from transom.errors import ConfigurationError
@@ -41,7 +40,7 @@ class DjangoApp(WebApp):
         try:
             with tidy_connections():
                 # The key first: anyone can sign up under a name that looks like another user's key.
-                user = user_by("pk", name) or user_by(get_user_model().USERNAME_FIELD, name)
+                user = user_by("pk", name) or user_named(name)
         except DatabaseError as error:
             raise ConfigurationError(f"The app's users cannot be read: {error}") from None
         if user is None:

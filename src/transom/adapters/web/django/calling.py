@@ -1,6 +1,7 @@
 """Requests to a Django project in process, signed in as a given user."""
 
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -37,10 +38,9 @@ def _signs_in_users(view: Any) -> bool:
     usual = getattr(getattr(view, "cls", None), "authentication_classes", None)
     if usual is None:
         return False
-    from rest_framework.settings import api_settings
-
+    defaults = import_module("rest_framework.settings").api_settings.DEFAULT_AUTHENTICATION_CLASSES
     return any(
-        each in api_settings.DEFAULT_AUTHENTICATION_CLASSES or each.__module__ in _ORDINARY_AUTHENTICATORS
+        each in defaults or each.__module__ in _ORDINARY_AUTHENTICATORS
         for each in getattr(view, "initkwargs", {}).get("authentication_classes", usual)
     )
 

@@ -45,7 +45,7 @@ async def with_own_orm_thread(work: Callable[[], Coroutine[Any, Any, Any]]) -> A
 
     async def run() -> Any:
         AsyncToSync.executors.current = None
-        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+        async with ThreadSensitiveContext():
             try:
                 return await work()
             finally:

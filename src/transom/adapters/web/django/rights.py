@@ -21,6 +21,11 @@ def user_by(field: str, value: str) -> Any:
         return None
 
 
+def user_named(name: str) -> Any:
+    model: Any = get_user_model()
+    return user_by(model.USERNAME_FIELD, name)
+
+
 def usual_rights(user: Any, settings: Settings) -> Principal:
     roles: set[str] = set()
     if settings.roles and hasattr(user, "groups"):

@@ -42,13 +42,13 @@ class _Views:
     def __init__(self, router: Router) -> None:
         self.router = router
 
-        def view(request: Any, address: str) -> HttpResponseBase:
+        def view(request: Any, address: str, **outer: Any) -> HttpResponseBase:
             with on_request_thread():
                 response = complete(router.respond(_translate(request, address, BLOCKING)))
             body = response.body
             return _native(response, body if isinstance(body, bytes) else blocking_chunks(body))
 
-        async def async_view(request: Any, address: str) -> HttpResponseBase:
+        async def async_view(request: Any, address: str, **outer: Any) -> HttpResponseBase:
             translated = _translate(request, address, LOOP)
             try:
                 response = await router.respond(translated)
@@ -153,6 +153,9 @@ def _native(response: HttpResponse, body: Any) -> HttpResponseBase:
             native.cookies.load(value)
         else:
             native[name] = f"{native[name]}, {value}" if name in native else value
+    if native.get("content-type") == "text/event-stream":
+        # GZipMiddleware would hold events back.
+        native["content-encoding"] = "identity"
     if "cache-control" not in native:
         # Site-wide caching must not give one caller's download or page to the next.
         native["cache-control"] = "private, no-cache"

@@ -13,7 +13,7 @@ from werkzeug.sansio.utils import host_is_trusted
 
 from transom.adapters.web.base import WebApp, own_authorization, still_active
 from transom.adapters.web.calls import Origin, environ_for, headers_for, on_own_thread, origin_of, run_wsgi
-from transom.adapters.web.users import UserRules, acting_as
+from transom.adapters.web.users import acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
 from transom.runtime.context import Context
@@ -28,10 +28,6 @@ _HANDLER_REQUEST = AppRequest("POST", "/mcp")
 class FlaskApp(WebApp):
     framework = "flask"
     native: flask.Flask
-
-    def __init__(self, native: flask.Flask, rules: UserRules) -> None:
-        super().__init__(native, rules)
-        flask.request_started.connect(_sign_in_if_ours, native)
 
     def reading(self) -> AbstractContextManager[object]:
         return self.native.app_context()
@@ -61,6 +57,9 @@ class FlaskApp(WebApp):
             with self._request(self._environ(_HANDLER_REQUEST, ctx)):
                 user = self._sign_in(ctx)
                 self._run_hooks()
+                if user is not None and flask.g.get("user") is None:
+                    # A hook that reads the session has found nobody.
+                    flask.g.user = user
                 with acting_as(still_active(self._user_of_request()) if own_authorization(ctx) else user):
                     return work()
 
@@ -71,6 +70,8 @@ class FlaskApp(WebApp):
         return await self.run_sync(lambda: complete(BLOCKING.foreign(work(), ctx.cancellation)), ctx)
 
     async def call(self, request: AppRequest, ctx: Context, *, timeout: float, max_bytes: int) -> AppResponse:
+        # Not before it is needed, since every request of the app pays for a receiver.
+        flask.request_started.connect(_sign_in_if_ours, self.native)
         environ = self._environ(request, ctx) | {_SIGN_IN: lambda: self._sign_in(ctx)}
         return await on_own_thread(
             lambda answer: run_wsgi(self.native, environ, answer), ctx, timeout=timeout, max_bytes=max_bytes
@@ -134,9 +135,13 @@ class FlaskApp(WebApp):
 
     def _run_hooks(self) -> None:
         """Let the app fill `g`. What its hooks answer was settled when the real request came in."""
-        for hook in self.native.before_request_funcs.get(None, ()):
+        app, request = self.native, flask.request
+        for preprocess in app.url_value_preprocessors.get(None, ()):
             with suppress(HTTPException):
-                self.native.ensure_sync(hook)()
+                preprocess(request.endpoint, request.view_args)
+        for hook in app.before_request_funcs.get(None, ()):
+            with suppress(HTTPException):
+                app.ensure_sync(hook)()
 
     def _environ(self, request: AppRequest, ctx: Context) -> WSGIEnvironment:
         outer = ctx.peer.native

@@ -15,8 +15,8 @@ from transom.adapters.web.calls import Origin, headers_for, origin_of
 from transom.adapters.web.starlette.asking import Job, Question, by_wanted_key, is_fastapi, wanted_key
 from transom.adapters.web.starlette.calling import exchange, scope_for
 from transom.adapters.web.starlette.lifespan import started
-from transom.adapters.web.starlette.overrides import overriding
-from transom.adapters.web.starlette.routes import ERRAND, SIGNED_IN, TransomRoute
+from transom.adapters.web.starlette.overrides import identifying, overriding, stand_in_for
+from transom.adapters.web.starlette.routes import ERRAND, SIGNED_IN, WALLED, TransomRoute
 from transom.adapters.web.users import UserRules, acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
@@ -72,7 +72,9 @@ class StarletteApp(WebApp):
         return self.rules.load_user is not None
 
     def rights_by_key(self, key: str) -> Principal | None:
-        loop = self._loop if self._loop and self._loop.is_running() else background_loop()
+        loop = self._loop
+        if loop is None or not loop.is_running() or loop is asyncio._get_running_loop():
+            loop = background_loop()
         asking = self._with_user_by_key(key, Origin(), partial(self._rights_of, key=key))
         rights: Principal | None = asyncio.run_coroutine_threadsafe(asking, loop).result()
         return rights
@@ -115,12 +117,12 @@ class StarletteApp(WebApp):
         scope = self._scope(request, headers_for(request, ctx, origin), origin)
         app: ASGIApp = self.native
         if ctx.principal.user is not None and self.loads_users and not own_authorization(ctx):
-            app = partial(self._signed_in, ctx.principal.user, origin)
+            app = partial(self._signed_in, ctx.principal, origin)
         sending = exchange(app, scope, request.body, timeout=timeout, max_bytes=max_bytes)
         return await ctx.scheduler.foreign(sending, ctx.cancellation)
 
     async def visitor(self, native_request: Any, scheduler: Scheduler) -> Principal | None:
-        if native_request is None:
+        if native_request is None or WALLED in native_request.scope:
             return None
         if self.rules.user is None:
             return await scheduler.blocking(self.rights, native_request.scope.get("user"))
@@ -137,6 +139,10 @@ class StarletteApp(WebApp):
     def _by_key(self) -> Question:
         assert self.rules.load_user, "asked only of an app that has the rule"
         return Question(self.native, by_wanted_key(self.native, self.rules.load_user))
+
+    @cached_property
+    def _identifying(self) -> Callable[..., Any]:
+        return identifying(self._by_request.find)
 
     async def _rights_of(self, user: Any, key: str | None = None) -> Principal | None:
         # The owner's rules may block. Not on Transom's threads, which may all be waiting for this.
@@ -156,11 +162,14 @@ class StarletteApp(WebApp):
         )
         return await self._by_request.ask(scope | {ERRAND: self._by_request.endpoint}, job, self.native)
 
-    async def _signed_in(self, key: str, origin: Origin, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _signed_in(
+        self, caller: Principal, origin: Origin, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        key = str(caller.user)
         if self.rules.user and is_fastapi(self.native):
             # The request loads the user itself, and so shares its other dependencies with `load_user`.
             wanted_key.set(key)
-            with overriding(self.native, self.rules.user, self._by_key.find):
+            with overriding(self.native, self._identifying, stand_in_for(caller, self._by_key.find)):
                 await self.native(scope, receive, send)
             return
 

@@ -18,6 +18,8 @@ from transom.transports.http import ENDPOINT_PATHS, Router
 ERRAND = "transom.errand"
 #: What to put into the scope once the app's middleware has run:
 SIGNED_IN = "transom.signed_in"
+#: That the app's middleware turned the request away as not signed in:
+WALLED = "transom.walled"
 _ARRIVAL = "transom.arrival"
 
 
@@ -78,7 +80,7 @@ class TransomRoute(Route):
         scope[_ARRIVAL] = arrival
         await stack(scope, listen, speak)
         if walled:
-            await self.handle(untouched, replay, send)
+            await self.handle(untouched | {WALLED: True}, replay, send)
 
     @cached_property
     def _own_routes(self) -> list[tuple[re.Pattern[str], Any]]:

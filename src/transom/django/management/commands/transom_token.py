@@ -1,6 +1,6 @@
 """`manage.py transom_token`: the command `transom token`, for this project and its users."""
 
-from argparse import REMAINDER
+from argparse import REMAINDER, ArgumentParser
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -22,6 +22,11 @@ class Command(BaseCommand):
     def handle(self, *unused: Any, action: str, arguments: list[str], **options: Any) -> None:
         # A project that calls settings.configure() has no module, and is set up already.
         project = settings.SETTINGS_MODULE or settings.ROOT_URLCONF
+        # Django has applied these already, wherever they stand.
+        applied = ArgumentParser(add_help=False, allow_abbrev=False)
+        for option in ("--settings", "--pythonpath"):
+            applied.add_argument(option)
+        _, arguments = applied.parse_known_args(arguments)
         try:
             with redirect_stdout(self.stdout._out):
                 token.command.main(

@@ -1,0 +1,133 @@
+"""Cases that need an app of their own, served in process."""
+
+from types import SimpleNamespace
+from typing import Annotated
+
+import pytest
+from fastapi import Depends, FastAPI, Header, HTTPException, Security
+from starlette.applications import Starlette
+from starlette.authentication import AuthenticationBackend
+from starlette.middleware import Middleware
+from starlette.middleware.authentication import AuthenticationMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+from starlette.testclient import TestClient
+
+from tests.attach.apps import probes
+from tests.attach.support import tool_call
+from transom import ConfigurationError, Principal
+from transom.fastapi import attach
+from transom.testing import Client
+
+USERS = {name: SimpleNamespace(id=name, username=name) for name in ("root", "customer")}
+
+
+def load_user(key):
+    return USERS.get(key)
+
+
+def get_user(authorization: Annotated[str, Header()]):
+    return USERS.get(authorization.removeprefix("Bearer "))
+
+
+def require_admin(user: Annotated[object, Depends(get_user)]):
+    if user is not USERS["root"]:
+        raise HTTPException(403)
+    return user
+
+
+def probed(app, **keywords):
+    mcp = attach(app, **keywords)
+    probes.install(mcp, lambda ctx: {}, None)
+    return mcp
+
+
+def call_app(mcp, user, target):
+    with Client(mcp, principal=Principal("test", user=user)) as client:
+        return client.call_tool("call_app", {"target": target})["structuredContent"]
+
+
+def test_a_check_in_the_named_dependency_still_applies_to_calls():
+    app = FastAPI()
+    app.get("/secrets", dependencies=[Depends(require_admin)])(lambda: "secret")
+    app.get("/profile", dependencies=[Depends(get_user)])(lambda: "profile")
+    mcp = probed(app, user=require_admin, load_user=load_user)
+    assert call_app(mcp, "root", "/secrets")["status"] == 200
+    assert call_app(mcp, "customer", "/secrets")["status"] == 403
+    assert call_app(mcp, "customer", "/profile")["status"] == 200
+
+
+def test_an_operations_security_scopes_must_be_the_callers():
+    app = FastAPI()
+    app.get("/payroll", dependencies=[Security(get_user, scopes=["payroll"])])(lambda: "secret")
+
+    def principal(user):
+        return Principal(user.id, scopes=["payroll"] if user.id == "root" else [])
+
+    mcp = probed(app, user=get_user, load_user=load_user, principal=principal)
+    assert [call_app(mcp, user, "/payroll")["status"] for user in USERS] == [200, 403]
+
+
+def test_the_apps_own_overrides_and_mounted_apps_keep_working():
+    app, api = FastAPI(), FastAPI()
+    app.mount("/api", api)
+    api.dependency_overrides[get_user] = lambda: USERS["root"]
+
+    @api.get("/me")
+    def me(user: Annotated[object, Depends(get_user)]):
+        return user.id
+
+    mcp = probed(app, user=get_user, load_user=load_user)
+    assert call_app(mcp, "customer", "/api/me")["body"] == '"customer"'
+    assert TestClient(app).get("/api/me").json() == "root"
+
+
+def test_no_user_is_an_admin_by_default():
+    app = FastAPI()
+    probed(app, user=require_admin)
+    answer = TestClient(app).post("/mcp", json=tool_call("whoami"), headers={"authorization": "Bearer root"})
+    assert answer.json()["result"]["structuredContent"] == {"user": "root", "admin": False, "scopes": []}
+
+
+def test_an_is_admin_that_returns_a_method_admits_nobody():
+    mcp = attach(FastAPI(), load_user=load_user, is_admin=lambda user: user.username.isupper)
+    with pytest.raises(ConfigurationError, match="True or False"):
+        Client(mcp, principal=Principal("test", user="root"))
+
+
+def test_plain_starlette_takes_functions_and_signs_calls_in():
+    class Nobody(AuthenticationBackend):
+        async def authenticate(self, connection):
+            return None
+
+    app = Starlette(
+        routes=[Route("/me", lambda request: PlainTextResponse(getattr(request.user, "id", "nobody")))],
+        middleware=[Middleware(AuthenticationMiddleware, backend=Nobody())],
+    )
+    mcp = probed(app, user=lambda request: get_user(request.headers["authorization"]), load_user=load_user)
+    assert call_app(mcp, "customer", "/me")["body"] == "customer"
+    assert call_app(mcp, None, "/me")["body"] == "nobody"
+    answer = TestClient(app).post("/mcp", json=tool_call("whoami"), headers={"authorization": "Bearer root"})
+    assert answer.json()["result"]["structuredContent"]["user"] == "root"
+
+
+def test_an_attached_app_can_be_mounted():
+    outer, inner = FastAPI(), FastAPI()
+    outer.mount("/tools", inner)
+    attach(inner)
+    assert TestClient(outer).get("/tools/mcp").json()["endpoint"] == "/tools/mcp"
+
+
+@pytest.mark.parametrize(
+    ("attaching", "message"),
+    [
+        (lambda app: attach(FastAPI), "the app itself"),
+        (lambda app: (attach(app), attach(app)), "already attached"),
+        (lambda app: attach(app, user=Depends(get_user)), "`user` must be a function"),
+        (lambda app: attach(app, is_admin=bool, principal=bool), "not both"),
+        (lambda app: attach(app, query_timout=1), "query_timeout"),
+    ],
+)
+def test_a_mistake_is_named(attaching, message):
+    with pytest.raises(ConfigurationError, match=message):
+        attaching(FastAPI())
