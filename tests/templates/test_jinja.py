@@ -90,16 +90,17 @@ def test_a_dynamic_parent_is_not_an_error():
 
 
 def test_a_broken_template_spoils_only_its_own_item(tmp_path):
-    child = "\ufeff{% extends 'bad.html' %}\r\n{% block a %}{{ x }}{% endblock %}"
+    child = "\ufeff{% extends 'bad.html' %}\r\n{% block a %}{{ x }}{% include 'deep.html' %}{% endblock %}"
     write(
         tmp_path, {"bad.html": "\n{% if %}", "child.html": child, "latin.html": b"\xe9", "logo.png": b"\x89"}
     )
-    write(tmp_path, {"deep.html": "{{" + "(" * 5000, "huge.html": "x" * 2_000_001, ".env": "A=1"})
+    write(tmp_path, {"deep.html": "macro {{" + "(" * 5000, "huge.html": "x" * 2_000_001, ".env": "A=1"})
     items = by_name(template_items(port("flask", Flask("shop", template_folder=tmp_path))))
     assert items.keys() == {"bad.html", "child.html", "latin.html", "deep.html", "huge.html"}
     assert items["bad.html"]["line"] == 2
+    assert function_items(port("flask", Flask("shop", template_folder=tmp_path)))
     assert [name for name, item in items.items() if "error" not in item] == ["child.html"]
-    assert items["child.html"]["unresolved"] == ["bad.html"]
+    assert items["child.html"]["unresolved"] == ["bad.html", "deep.html"]
     assert items["child.html"]["parameters"] == [{"name": "x", "line": 2}]
 
 

@@ -100,5 +100,5 @@ def _lifespans(lifespan: Any) -> Iterator[Any]:
         parts = closure(original(lifespan))
         yield from _lifespans(parts["original_context"])
         yield from _lifespans(parts["nested_context"])
-    elif not name.endswith("._DefaultLifespan") and not is_transoms(lifespan):
+    elif not name.startswith(("fastapi.", "starlette.")) and not is_transoms(lifespan):
         yield lifespan

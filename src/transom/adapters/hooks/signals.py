@@ -71,6 +71,8 @@ def _alive(receiver: Any) -> Any:
 def _keywords(receiver: Any) -> Iterator[str]:
     """What a receiver expects after the sender, for a signal whose sending was not found."""
     with suppress(TypeError, ValueError):
-        for parameter in list(inspect.signature(receiver).parameters.values())[1:]:
-            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+        for position, parameter in enumerate(inspect.signature(receiver).parameters.values()):
+            if parameter.kind is parameter.KEYWORD_ONLY or (
+                position and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+            ):
                 yield parameter.name

@@ -16,9 +16,6 @@ from transom.adapters.templates.functions import function_item
 from transom.adapters.templates.outline import Outline, Source, TemplateProblem
 from transom.adapters.templates.processors import provided_names
 
-#: What Django passes to a tag or filter by itself, by the option that asks for it.
-_CONTEXT, _AUTOESCAPE = "context", "autoescape"
-
 
 class DjangoEngine:
     language = "django"
@@ -80,15 +77,16 @@ def _library_items(library: Any) -> Iterator[dict[str, Any]]:
         # `simple_tag` and `inclusion_tag` wrap the app's function, and keep their options in a closure.
         options = closure(compile_tag)
         is_helper = "takes_context" in options and original(compile_tag) is not compile_tag
-        item = function_item(name, "tag", compile_tag, [_CONTEXT] if options.get("takes_context") else [])
+        item = function_item(name, "tag", compile_tag, ["context"] if options.get("takes_context") else [])
         if not is_helper:
-            # It parses its own arguments, so its Python signature says nothing of them.
-            item["signature"] = f"{{% {name} ... %}}"
+            # It parses its own arguments, so only an example in its docstring can tell of them.
+            usage = re.search(rf"{{% *{re.escape(name)} .*?%}}", original(compile_tag).__doc__ or "")
+            item["signature"] = usage[0] if usage else f"{{% {name} ... %}}"
         if isinstance(options.get("filename"), str):
             item["template"] = options["filename"]
         yield item
     for name, function in library.filters.items():
-        hidden = [_AUTOESCAPE] if getattr(function, "needs_autoescape", False) else []
+        hidden = ["autoescape"] if getattr(function, "needs_autoescape", False) else []
         yield function_item(name, "filter", function, hidden)
 
 

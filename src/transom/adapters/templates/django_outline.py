@@ -26,7 +26,7 @@ def outline_of(nodes: Any) -> Outline:
     for node in nodes:
         if isinstance(node, loader_tags.ExtendsNode):
             # A child renders nothing outside its blocks.
-            blocks = node.nodelist.get_nodes_by_type(loader_tags.BlockNode)
+            blocks: list[Any] = node.nodelist.get_nodes_by_type(loader_tags.BlockNode)
             nested = {
                 inner.name
                 for block in blocks

@@ -5,10 +5,16 @@ from typing import Any
 
 from transom.adapters.source import short_path
 from transom.adapters.templates.kinds import template_type
-from transom.adapters.templates.outline import Chain, Source, TemplateEngine, TemplateProblem, dotted
+from transom.adapters.templates.outline import (
+    Chain,
+    Source,
+    TemplateEngine,
+    TemplateProblem,
+    contained,
+    dotted,
+)
 from transom.adapters.templates.parameters import Analyser, Analysis, Reader
 from transom.errors import ConfigurationError
-from transom.runtime.faults import log
 
 Item = dict[str, Any]
 
@@ -52,15 +58,12 @@ class _Describer:
         item: Item = {"name": name, "type": template_type(name, []), "engine": self.engine.language}
         item |= {"parameters": [], "parents": [], "includes": []}
         try:
-            source = source or self.engine.sources(name)[0]
-            item |= {"file": short_path(source.file), "line": 1} if source.file else {}
-            item |= self._facts(name, self._analyser.analyse(source))
+            with contained(name):
+                source = source or self.engine.sources(name)[0]
+                item |= {"file": short_path(source.file), "line": 1} if source.file else {}
+                item |= self._facts(name, self._analyser.analyse(source))
         except TemplateProblem as problem:
             item |= {"error": str(problem), "line": problem.line or 1}
-        except Exception as error:
-            # The app's own tags and loaders run here, and their messages could hold anything.
-            log.warning("The template %s could not be analysed.", name, exc_info=True)
-            item["error"] = f"{type(error).__name__} while it was read. The server's log has the details."
         return item | {"origin": "discovered"}
 
     def _facts(self, name: str, analysis: Analysis) -> Item:

@@ -13,7 +13,7 @@ from transom.adapters.templates.files import check_size, is_template_name, unrea
 from transom.adapters.templates.functions import function_item, is_function
 from transom.adapters.templates.invoking import GLOBAL_NAME
 from transom.adapters.templates.jinja_outline import JinjaReader
-from transom.adapters.templates.outline import Outline, Source, TemplateProblem
+from transom.adapters.templates.outline import Outline, Source, TemplateProblem, contained
 from transom.adapters.templates.processors import provided_names
 
 
@@ -68,7 +68,7 @@ class JinjaEngine:
                 yield function_item(tag, "tag", extension) | {"signature": f"{{% {tag} ... %}}"}
         for name in self.names():
             # A template that cannot be parsed is reported among the templates.
-            with suppress(TemplateProblem):
+            with suppress(TemplateProblem), contained(name):
                 for source in self.sources(name):
                     yield from self._macros(source)
 

@@ -35,7 +35,7 @@ class JinjaReader:
         if any(node is extends for node in body):
             # A child prints nothing outside its blocks.
             body = [node for node in body if not isinstance(node, nodes.Output)]
-        return Outline(self._body(body), extends and self._reference(extends.template))
+        return Outline(self._body(body), self._reference(extends.template) if extends else None)
 
     def _body(self, body: list[nodes.Node]) -> list[Step]:
         # A macro runs after the statements around it, and so sees the names that any of them define.

@@ -1,8 +1,11 @@
 """A template reduced to what decides its parameters, in the same terms for every engine."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
+
+from transom.runtime.faults import log
 
 #: A variable and the attributes that are read from it, one after another.
 Chain = tuple[str, ...]
@@ -72,6 +75,18 @@ class TemplateProblem(Exception):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+
+
+@contextmanager
+def contained(name: str) -> Iterator[None]:
+    """Make any failure this template's own problem, without its message, which could hold a secret."""
+    try:
+        yield
+    except TemplateProblem:
+        raise
+    except Exception as error:
+        log.warning("The template %s could not be analysed: %r", name, error)
+        raise TemplateProblem(f"{type(error).__name__} while it was read. See the server's log.") from None
 
 
 class TemplateEngine(Protocol):

@@ -18,6 +18,7 @@ from transom.adapters.templates.outline import (
     TemplateEngine,
     TemplateProblem,
     Use,
+    contained,
 )
 
 Names = ChainMap[str, Chain | None]
@@ -82,10 +83,11 @@ class Analyser:
         for name in reference.names:
             declared = [self._declared[name]] if name in self._declared else []
             try:
-                for source in (*declared, *self._engine.sources(name)):
-                    if source not in skip:
-                        self.outline(source)
-                        return source
+                with contained(name):
+                    for source in (*declared, *self._engine.sources(name)):
+                        if source not in skip:
+                            self.outline(source)
+                            return source
             except TemplateProblem:
                 return None
         return None

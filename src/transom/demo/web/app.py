@@ -81,6 +81,7 @@ class ContentPolicy:
 
 def explain(request: Request, error: Exception) -> Response:
     """Say why a request was turned down: as JSON in the API, and as a page elsewhere."""
+    headers = getattr(error, "headers", None)
     if isinstance(error, HTTPException):
         status, problem = error.status_code, error.detail
     elif isinstance(error, RequestValidationError | ValidationError):
@@ -91,8 +92,10 @@ def explain(request: Request, error: Exception) -> Response:
     else:
         status, problem = getattr(error, "status", 400), str(error)
     if request.url.path.startswith(("/api/", "/admin/api/")):
-        return JSONResponse({"detail": problem}, status)
+        return JSONResponse({"detail": problem}, status, headers)
     if status == 401:
         back = request.url.path if request.method == "GET" else "/"
         return RedirectResponse(f"{account.LOGIN_URL}?{urlencode({'next': back})}", 303)
-    return templates.TemplateResponse(request, "problem.html", {"problem": problem}, status_code=status)
+    return templates.TemplateResponse(
+        request, "problem.html", {"problem": problem}, status_code=status, headers=headers
+    )
