@@ -6,7 +6,10 @@ Times are seconds since the epoch.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
+
+#: Begins the id of every caller who came by OAuth, and the name of no token.
+OAUTH_ID_PREFIX = "oauth:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +154,91 @@ class Notices(Protocol):
         """What was sent since the last call. The first call subscribes. One thread at a time may call."""
 
 
+@dataclass(frozen=True, slots=True)
+class ClientRecord:
+    """An OAuth client, which has registered or whose metadata document has been read."""
+
+    client_id: str
+    name: str
+    redirect_uris: Sequence[str]
+    #: None for a public client.
+    secret_digest: str | None = None
+    #: Until when a metadata document need not be read again.
+    fresh_until: float | None = None
+
+
+class ClientStore(Protocol):
+    def put(self, client: ClientRecord) -> None:
+        """Add or replace a client. One that nobody approves soon gives way to newer ones."""
+
+    def keep(self, client_id: str) -> None:
+        """Note that a person uses this client."""
+
+    def find(self, client_id: str) -> ClientRecord | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class GrantRecord:
+    """One person's consent to one client."""
+
+    id: str
+    client_id: str
+    client_name: str
+    #: Who consented, as the app names them.
+    person: str
+    #: Their primary key in the app.
+    user: str | None
+    #: The scopes that they consented to.
+    scopes: Sequence[str]
+    #: The base URL of the server that the tokens are for.
+    audience: str
+    created: float
+    #: Moves on with each refresh.
+    expires: float
+    #: What the app said of the person at consent and cannot be asked again.
+    standing: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class SecretRecord:
+    """A code or token of a grant."""
+
+    digest: str
+    kind: Literal["code", "access", "refresh"]
+    scopes: Sequence[str]
+    expires: float
+    #: Of a code: what the token request must match.
+    redirect_uri: str | None = None
+    code_challenge: str | None = None
+
+
+class GrantStore(Protocol):
+    """Nothing that has expired or been revoked is ever returned."""
+
+    def add(self, grant: GrantRecord, code: SecretRecord) -> None: ...
+
+    def find(self, grant_id: str) -> GrantRecord | None: ...
+
+    def by_secret(self, digest: str) -> tuple[GrantRecord, SecretRecord] | None:
+        """Finds spent secrets too, so that `exchange` can tell a second use."""
+
+    def exchange(self, grant_id: str, spent: str, issued: Sequence[SecretRecord]) -> bool:
+        """Atomically spend a code or refresh token for new secrets. False means that it was spent already."""
+
+    def all(self, user: str | None = None) -> list[GrantRecord]:
+        """Everyone's grants, or those of the user with this primary key, oldest first."""
+
+    def revoke(self, grant_id: str) -> bool:
+        """End a grant with all its tokens. False means that there was none."""
+
+
 class State(Protocol):
+    @property
+    def clients(self) -> ClientStore: ...
+
+    @property
+    def grants(self) -> GrantStore: ...
+
     @property
     def actions(self) -> ActionStore: ...
 

@@ -14,7 +14,7 @@ from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
 from transom.runtime.scheduling import BLOCKING
 from transom.transports.batches import answer_batch
-from transom.transports.gate import Gate
+from transom.transports.gate import Gate, InsufficientScope
 from transom.transports.outbox import Outbox
 from transom.transports.web import JSON_TYPE, HttpRequest, HttpResponse, json_response, method_not_allowed
 
@@ -68,13 +68,15 @@ class Endpoint:
             return await self._live(message, request, caller, takes_json)
         held: list[Json] = []
         answer = await self._hub.dispatcher.handle(message, self._gate.peer(request, caller, held.append))
+        if answer and isinstance(answer.error, InsufficientScope):
+            return _step_up(answer, answer.error, self._gate, request)
         if answer is None or not takes_events or (takes_json and not held):
             return _as_json(answer)
         outbox = Outbox()
         for notice in held:
             outbox.put(notice)
         outbox.finish(answer)
-        return await _Reply(self._hub, message, request, caller, outbox).start(takes_json)
+        return await _Reply(self._hub, self._gate, message, request, caller, outbox).start(takes_json)
 
     def _description(self, request: HttpRequest) -> Json:
         return {
@@ -113,16 +115,17 @@ class Endpoint:
             outbox.finish(answer)
 
         request.scheduler.spawn(work())
-        return await _Reply(self._hub, message, request, caller, outbox).start(takes_json)
+        return await _Reply(self._hub, self._gate, message, request, caller, outbox).start(takes_json)
 
 
 class _Reply:
     """Sends plain JSON unless a notification comes before the answer."""
 
     def __init__(
-        self, hub: Hub, message: Request, request: HttpRequest, caller: Caller, outbox: Outbox
+        self, hub: Hub, gate: Gate, message: Request, request: HttpRequest, caller: Caller, outbox: Outbox
     ) -> None:
         self._hub = hub
+        self._gate = gate
         self._request = request
         self._caller = caller
         self._outbox = outbox
@@ -134,6 +137,8 @@ class _Reply:
         while not first and not self._outbox.drained:
             first = await self._notifications(None)
         answer = self._outbox.answer
+        if answer and isinstance(answer.error, InsufficientScope):
+            return _step_up(answer, answer.error, self._gate, self._request)
         if answer and (answer.status != 200 or (takes_json and (not first or _is_large(answer)))):
             return _as_json(answer)
         return HttpResponse(200, list(_STREAM_HEADERS), self._events(first))
@@ -175,6 +180,11 @@ class _Reply:
 
 def _is_large(answer: Answer) -> bool:
     return not isinstance(answer.body, bytes) or len(answer.body) > MAX_EVENT_BYTES
+
+
+def _step_up(answer: Answer, error: InsufficientScope, gate: Gate, request: HttpRequest) -> HttpResponse:
+    """403 in both eras, since a client's OAuth layer reads only the status and the challenge."""
+    return HttpResponse(403, [JSON_TYPE, gate.scope_challenge(request, error.scopes)], answer.body)
 
 
 def _as_json(answer: Answer | None) -> HttpResponse:

@@ -1,6 +1,7 @@
 """The checks in front of every HTTP address that serves data."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol, runtime_checkable
 
 from transom.protocol.errors import FORBIDDEN, UNAUTHORIZED, ProtocolError, excerpt
 from transom.protocol.messages import Json, failure
@@ -10,11 +11,36 @@ from transom.transports.origins import Origins, cors_headers
 from transom.transports.web import HttpRequest, HttpResponse, Route, json_response
 
 
+class InsufficientScope(ProtocolError):
+    def __init__(self, scopes: Iterable[str]) -> None:
+        self.scopes = sorted(scopes)
+        message = f"Insufficient scope: this needs {', '.join(self.scopes)}."
+        super().__init__(FORBIDDEN, message, {"requiredScopes": self.scopes}, status=403)
+
+
+@runtime_checkable
+class SteppingUp(Protocol):
+    """A caller whose client can go and ask for more scopes."""
+
+    def scopes_to_ask(self, declared: frozenset[str]) -> frozenset[str]:
+        """For something that declares these scopes and is out of reach. None at all: it stays hidden."""
+
+
+class ProtectedResource(Protocol):
+    """This server in its OAuth role."""
+
+    def is_audience_of(self, caller: Caller, request: HttpRequest) -> bool: ...
+
+    def hints(self, request: HttpRequest, scopes: Iterable[str] | None = None) -> dict[str, str]:
+        """The parameters of a challenge that tell a client where to sign in, and what to ask for."""
+
+
 class Gate:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         #: Further ways to recognise a caller, tried when the bearer token is none of Transom's.
         self.authenticators: list[Callable[[HttpRequest], Awaitable[Caller | None]]] = []
+        self.oauth: ProtectedResource | None = None
         self._origins = Origins(hub.settings)
         self._public_url = hub.settings.public_url and hub.settings.public_url.rstrip("/")
 
@@ -42,22 +68,26 @@ class Gate:
         if scheme.lower() != "bearer" or not token:
             return None
         caller = await self._hub.authenticator.authenticate(token.strip(), request.scheduler)
+        if caller and self.oauth and not self.oauth.is_audience_of(caller, request):
+            return None
         for authenticate in self.authenticators:
             caller = caller or await authenticate(request)
         return caller
 
     def challenge(self, request: HttpRequest, message: str | None = None) -> HttpResponse:
+        parameters = self.oauth.hints(request) if self.oauth else {}
         if "authorization" in request.headers:
-            message, header = (
-                "The bearer token is unknown, expired or revoked.",
-                'Bearer error="invalid_token"',
-            )
-        else:
-            message, header = message or "Send the header Authorization: Bearer <token>.", "Bearer"
+            message = "The bearer token is unknown, expired or revoked."
+            parameters = {"error": "invalid_token"} | parameters
+        message = message or "Send the header Authorization: Bearer <token>."
         self._record(request, message)
         response = json_response(failure(None, ProtocolError(UNAUTHORIZED, message)), 401)
-        response.headers.append(("www-authenticate", header))
+        response.headers.append(_bearer(parameters))
         return response
+
+    def scope_challenge(self, request: HttpRequest, scopes: Iterable[str]) -> tuple[str, str]:
+        hints = self.oauth.hints(request, scopes) if self.oauth else {}
+        return _bearer({"error": "insufficient_scope"} | hints)
 
     def peer(self, request: HttpRequest, caller: Caller, notify: Callable[[Json], None]) -> Peer:
         return Peer(
@@ -75,3 +105,8 @@ class Gate:
     def _record(self, request: HttpRequest, reason: str) -> None:
         client = request.headers.get("user-agent")
         self._hub.audit.record_failed_sign_in("sign-in", client, request.address, reason)
+
+
+def _bearer(parameters: dict[str, str]) -> tuple[str, str]:
+    listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items())
+    return "www-authenticate", f"Bearer {listed}".rstrip()

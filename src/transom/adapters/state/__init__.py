@@ -17,8 +17,10 @@ from transom.errors import ConfigurationError
 from transom.runtime.state import (
     ActionStore,
     AuditStore,
+    ClientStore,
     Counters,
     FileStore,
+    GrantStore,
     Notices,
     TokenStore,
     ValueStore,
@@ -41,6 +43,9 @@ STATE_TABLES = frozenset(
         "audit",
         "counters",
         "notices",
+        "oauth_clients",
+        "oauth_grants",
+        "oauth_secrets",
     )
 )
 
@@ -116,6 +121,18 @@ class SqlState:
 
         database = self._database
         return PostgresNotices(database) if database.dialect == "postgresql" else PolledNotices(database)
+
+    @cached_property
+    def clients(self) -> ClientStore:
+        from transom.adapters.state.clients import SqlClientStore
+
+        return SqlClientStore(self._database)
+
+    @cached_property
+    def grants(self) -> GrantStore:
+        from transom.adapters.state.grants import SqlGrantStore
+
+        return SqlGrantStore(self._database)
 
     @property
     def file(self) -> Path | None:

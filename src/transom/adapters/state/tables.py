@@ -1,6 +1,6 @@
 """The state's tables as they are today. `migrations/versions` is how a database gets there."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, MetaData, String, Table, Text
 
 from transom.adapters.state import TABLE_PREFIX
 from transom.adapters.state.columns import LONG_BINARY, LONG_TEXT, SERIAL
@@ -95,4 +95,46 @@ notices = Table(
     Column("message", Text, nullable=False),
     Column("expires", Double, nullable=False),
     sqlite_autoincrement=True,
+)
+
+oauth_clients = Table(
+    TABLE_PREFIX + "oauth_clients",
+    metadata,
+    # A digest of the client's id, which can be a long URL.
+    Column("id", String(64), primary_key=True),
+    Column("client_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("redirect_uris", JSON, nullable=False),
+    Column("secret_digest", String(64)),
+    Column("fresh_until", Double),
+    Column("approved", Boolean, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+oauth_grants = Table(
+    TABLE_PREFIX + "oauth_grants",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("client_id", Text, nullable=False),
+    Column("client_name", Text, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("app_user", Text),
+    Column("scopes", JSON, nullable=False),
+    Column("audience", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("standing", JSON, nullable=False),
+)
+
+oauth_secrets = Table(
+    TABLE_PREFIX + "oauth_secrets",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("kind", String(10), nullable=False),
+    Column("scopes", JSON, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("redirect_uri", Text),
+    Column("code_challenge", Text),
+    Column("grant_id", String(64), nullable=False),
+    Column("spent", Boolean, nullable=False),
 )

@@ -1,0 +1,42 @@
+"""A person's rights, cut down to the scopes that their client was given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+from transom.auth.principal import ADMIN, ANY_CALLER, Principal
+from transom.runtime.peer import Caller
+
+
+@dataclass(frozen=True, slots=True)
+class Delegate(Principal):
+    """Holds only its `scopes`, even with the role `admin`, which it keeps for that role's restrictions."""
+
+    @property
+    def is_admin(self) -> bool:
+        return False
+
+    def may(self, scopes: Iterable[str]) -> bool:
+        needed = frozenset(scopes)
+        return bool(needed) and needed - {ANY_CALLER} <= self.scopes
+
+
+@dataclass(frozen=True, slots=True)
+class OAuthCaller(Caller):
+    #: The most that the client may use. The scope `admin` covers all others, and so does None.
+    ceiling: frozenset[str] | None = None
+    #: The base URL at which one of Transom's own tokens counts.
+    audience: str | None = None
+
+    def __post_init__(self) -> None:
+        # This runs again when the authenticator puts in the rights that the app and the roles give.
+        if self.ceiling is not None and ADMIN not in self.ceiling:
+            object.__setattr__(self, "principal", _within(self.principal, self.ceiling))
+
+    def scopes_to_ask(self, declared: frozenset[str]) -> frozenset[str]:
+        return declared - {ANY_CALLER} or self.principal.roles & {ADMIN}
+
+
+def _within(person: Principal, ceiling: frozenset[str]) -> Delegate:
+    rights = {field.name: getattr(person, field.name) for field in fields(Principal)}
+    rights["scopes"] = ceiling if ADMIN in person.roles else person.scopes & ceiling
+    return Delegate(**rights)

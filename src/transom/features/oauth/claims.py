@@ -1,0 +1,89 @@
+"""From the checked claims of an outside provider's token to a caller. Only what the owner maps counts."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from transom.auth.principal import ADMIN, Principal
+from transom.features.oauth.callers import OAuthCaller
+from transom.runtime.peer import Caller
+from transom.runtime.state import OAUTH_ID_PREFIX
+from transom.settings.oauth import OAuthSettings, listed
+
+_REFERENCE = "provider:"
+
+
+class _Holder(NamedTuple):
+    person: Principal
+    scopes: frozenset[str]
+    expires: float
+
+
+def caller_from(claims: Mapping[str, Any], settings: OAuthSettings) -> Caller:
+    """Raises `ValueError` when the claims do not say who the caller is."""
+    roles = set(settings.default_roles)
+    for name, by_value in settings.roles.items():
+        roles.update(role for value in _values(claims, name) for role in listed(by_value.get(value, ())))
+    attributes = {
+        attribute: value
+        for attribute, name in settings.attributes.items()
+        if isinstance(value := _claim(claims, name), str | int | float)
+    }
+    given = {word for name in ("scope", "scp") for value in _values(claims, name) for word in value.split()}
+    renamed = {ours for ours, theirs in settings.scope_names.items() if theirs in given}
+    scopes = frozenset(given.difference(settings.scope_names, settings.scope_names.values()) | renamed)
+    person = Principal(
+        OAUTH_ID_PREFIX + _name(claims, "sub"),
+        frozenset(roles),
+        scopes - {ADMIN} if settings.scope_rule == "grant" else frozenset(),
+        attributes,
+        settings.user_claim and _name(claims, settings.user_claim),
+    )
+    return _caller(_Holder(person, scopes, claims["exp"]), settings)
+
+
+def resumed(reference: str, settings: OAuthSettings) -> Caller | None:
+    """Nothing is stored of these callers: the reference says all, and arrives only inside a signature."""
+    if not reference.startswith(_REFERENCE):
+        return None
+    return _caller(msgspec.json.decode(reference.removeprefix(_REFERENCE), type=_Holder), settings)
+
+
+def _caller(holder: _Holder, settings: OAuthSettings) -> Caller:
+    reference = _REFERENCE + msgspec.json.encode(holder, order="sorted").decode()
+    if settings.scope_rule == "ignore":
+        return Caller(holder.person, reference, expires=holder.expires)
+    # The app gives a user who comes with no scope all of that user's rights.
+    limits = settings.scope_rule == "limit" or settings.user_claim
+    return OAuthCaller(
+        holder.person, reference, expires=holder.expires, ceiling=holder.scopes if limits else None
+    )
+
+
+def _claim(claims: Mapping[str, Any], name: str) -> Any:
+    """A name can be a URL with dots in it, or a path like `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    value: Any = claims
+    for step in name.split("."):
+        value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def _values(claims: Mapping[str, Any], name: str) -> list[str]:
+    """As text, the way that a TOML key spells them."""
+    found = _claim(claims, name)
+    return [
+        str(value).lower() if isinstance(value, bool) else str(value)
+        for value in (found if isinstance(found, list) else [found])
+        if isinstance(value, str | int)
+    ]
+
+
+def _name(claims: Mapping[str, Any], claim: str) -> str:
+    value = _claim(claims, claim)
+    text = str(value) if type(value) in (str, int) else ""
+    if not (0 < len(text) <= 200 and text.isprintable()):
+        raise ValueError(f"the claim `{claim}` does not name anyone")
+    return text

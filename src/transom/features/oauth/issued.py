@@ -1,0 +1,51 @@
+"""The access tokens that Transom itself has issued."""
+
+import secrets
+from collections.abc import Sequence
+
+import msgspec
+
+from transom.auth.principal import Principal
+from transom.auth.tokens import PREFIX, digest
+from transom.features.oauth.callers import OAuthCaller
+from transom.runtime.peer import Caller
+from transom.runtime.state import OAUTH_ID_PREFIX, GrantRecord, State
+
+_SECRET_PREFIX = f"{PREFIX}oauth_"
+_REFERENCE = "grant:"
+
+
+def new_secret() -> str:
+    return _SECRET_PREFIX + secrets.token_urlsafe(32)
+
+
+def person_of(grant: GrantRecord) -> Principal:
+    """With no rights of its own, unless the app cannot be asked for them: they are looked up on each use."""
+    known = {**grant.standing, "id": OAUTH_ID_PREFIX + grant.person, "user": grant.user}
+    return msgspec.convert(known, Principal)
+
+
+class IssuedTokens:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def verify(self, token: str) -> Caller | None:
+        if not token.startswith(_SECRET_PREFIX) or not (found := self._state.grants.by_secret(digest(token))):
+            return None
+        grant, secret = found
+        return _caller(grant, secret.scopes, secret.expires) if secret.kind == "access" else None
+
+    def resume(self, reference: str) -> Caller | None:
+        if not reference.startswith(_REFERENCE):
+            return None
+        grant_id, *scopes = reference.removeprefix(_REFERENCE).split()
+        grant = self._state.grants.find(grant_id)
+        return _caller(grant, scopes, grant.expires) if grant else None
+
+
+def _caller(grant: GrantRecord, scopes: Sequence[str], expires: float) -> Caller:
+    # The same for every token of a grant, so that an export outlasts a refresh.
+    reference = " ".join([_REFERENCE + grant.id, *sorted(scopes)])
+    return OAuthCaller(
+        person_of(grant), reference, expires=expires, ceiling=frozenset(scopes), audience=grant.audience
+    )
