@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from transom.adapters.source import closure
 from transom.adapters.structure.handlers import layers
 from transom.adapters.structure.tracing.objects import descends
-from transom.adapters.structure.tracing.syntax import closure_of
 from transom.catalog.structure import GraphSchema, Route
 from transom.runtime.app import App
 
@@ -37,7 +37,7 @@ def _held_by(endpoint: Any) -> Iterator[Any]:
         if isinstance(layer, FunctionType):
             yield vars(layer).get("view_class")
             yield from (layer.__globals__.get(name) for name in layer.__code__.co_names)
-            for value in closure_of(layer).values():
+            for value in closure(layer).values():
                 yield from (
                     value.values() if type(value) is dict else value if type(value) is tuple else [value]
                 )

@@ -6,9 +6,9 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from transom.adapters.source import original
-from transom.adapters.structure.ownership import is_library, package_of
-from transom.adapters.structure.tracing.syntax import closure_of, module_of
+from transom.adapters.source import closure, original
+from transom.adapters.structure.ownership import is_library
+from transom.adapters.structure.tracing.syntax import module_of
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE")
 _MAX_LAYERS = 30
@@ -39,9 +39,7 @@ def _unmarked(wrapper: Any) -> Any:
     """The function inside a decorator that does not use `functools.wraps`."""
     if not isinstance(wrapper, FunctionType) or not wrapper.__code__.co_flags & inspect.CO_VARKEYWORDS:
         return None
-    inner = [
-        each for each in closure_of(wrapper).values() if type(each) is FunctionType and each is not wrapper
-    ]
+    inner = [each for each in closure(wrapper).values() if type(each) is FunctionType and each is not wrapper]
     return inner[0] if len(inner) == 1 else None
 
 
@@ -60,23 +58,15 @@ def handler_of(endpoint: Any) -> Any:
     if cls and cls.__qualname__ == "WrappedAPIView":
         # Django REST framework makes this class around a function.
         method = next(each for each in vars(cls).values() if getattr(each, "__name__", "") == "handler")
-        return closure_of(method)["func"]
+        return closure(method)["func"]
     return cls or original([*layers(endpoint)][-1])
-
-
-def is_transoms(endpoint: Any) -> bool:
-    handler = handler_of(endpoint)
-    return (
-        package_of(module_of(handler) if isinstance(handler, FunctionType) else handler.__module__ or "")
-        == "transom"
-    )
 
 
 def declared_methods(endpoint: Any) -> tuple[str, ...] | None:
     """The methods that a view's class or decorators admit."""
     for layer in layers(endpoint):
         if isinstance(layer, FunctionType) and is_library(module_of(layer)):
-            cells = closure_of(layer)
+            cells = closure(layer)
             listed = cells.get("request_method_list") or cells.get("actions")
             if isinstance(listed, list | tuple | set | dict):
                 return in_order(listed)

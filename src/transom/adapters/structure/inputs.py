@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from transom.adapters.structure.handlers import METHODS
 from transom.adapters.structure.tracing.syntax import Definition, last_name
 
+_WRITES = ("POST", "PUT", "PATCH", "DELETE")
 _PLACES = {
     "GET": "query",
     "args": "query",
@@ -46,7 +46,7 @@ def inputs_of(definition: Definition) -> Inputs:
         match node:
             case ast.Compare(ast.Attribute(owner, "method"), _, [other]) if last_name(owner) == "request":
                 said = (each.value for each in ast.walk(other) if isinstance(each, ast.Constant))
-                inputs.methods.update(each for each in said if isinstance(each, str) and each in METHODS)
+                inputs.methods.update(each for each in said if isinstance(each, str) and each in _WRITES)
             case ast.Attribute(owner, "POST") if last_name(owner) == "request":
                 inputs.methods.add("POST")
             case ast.Subscript(owner, ast.Constant(str(key))) | ast.Call(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from transom.adapters.structure.operations import built_paths
+from transom.adapters.structure.operations import built_paths, template_of
 from transom.adapters.structure.tracing.objects import descends
 from transom.adapters.structure.views import AppViews
 from transom.catalog.openapi_parts import free_name, operations_in, rewritten
@@ -32,11 +32,23 @@ def describe_api(app: App, views: AppViews) -> Facts:
             kept = ("paths", "components", "tags", "security", *(("servers",) if prefix else ()))
             document |= {key: value for key, value in part.items() if key not in kept}
         covered.append(prefix)
-        _join(document, part, prefix)
+        _join(document, _without_borrowed(part, prefix, views), prefix)
     plain = [route for route in views.routes if not _is_covered(route, covered, views)]
     taken = {operation["operationId"] for operation in operations_in(document) if "operationId" in operation}
     document["paths"] = built_paths(views, plain, taken) | document["paths"]
     return document
+
+
+def _without_borrowed(part: Facts, prefix: str, views: AppViews) -> Facts:
+    """An app may pass a mounted app's paths off as its own, though nothing answers them without the prefix."""
+    served = {template_of(route.uri) for route in views.routes}
+    mounts = [mount for mount, _ in getattr(views.routing, "apps", ())]
+    paths = {
+        path: item
+        for path, item in part.get("paths", {}).items()
+        if prefix + path in served or not any(mount + path in served for mount in mounts)
+    }
+    return part | {"paths": paths}
 
 
 def _is_covered(route: Route, covered: list[str], views: AppViews) -> bool:

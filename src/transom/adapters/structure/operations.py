@@ -3,17 +3,18 @@
 import re
 import uuid
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
-from transom.adapters.source import summary
+from transom.adapters.source import closure, summary
 from transom.adapters.structure.classes import class_facts
 from transom.adapters.structure.fields import kind_of
 from transom.adapters.structure.handlers import handler_of, view_class
 from transom.adapters.structure.inputs import inputs_of
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.tracing.objects import is_class
-from transom.adapters.structure.tracing.syntax import closure_of, module_of
+from transom.adapters.structure.tracing.syntax import module_of
 from transom.adapters.structure.tracing.values import Entries, Instance, Items, Page
 from transom.adapters.structure.views import AppViews, Trace
 from transom.catalog.openapi_parts import free_name
@@ -39,15 +40,20 @@ _FIELD_TYPES: list[tuple[str, Facts]] = [
 _FIELD_KEYS = {"doc": "description", "choices": "enum"} | {key: key for key in ("maxLength", "minLength")}
 
 
+def template_of(uri: str) -> str:
+    """A route's pattern as OpenAPI writes it."""
+    return _PLACEHOLDER.sub(lambda match: f"{{{match[1] or match[2]}}}", uri)
+
+
 def built_paths(views: AppViews, routes: Iterable[Route], taken: set[str]) -> Facts:
     """`taken` holds the operation ids in use, and gains the new ones."""
     paths: Facts = {}
     # OpenAPI counts paths that differ only in the names of their parameters as one.
     spelled: dict[str, str] = {}
     for route in routes:
-        path = _PLACEHOLDER.sub(lambda match: f"{{{match[1] or match[2]}}}", route.uri)
+        path = template_of(route.uri)
         path = spelled.setdefault(_PLACEHOLDER.sub("{}", path), path)
-        operations = dict(_operations(views, route))
+        operations = _operations(views, route)
         for method, operation in operations.items():
             if method.lower() not in paths.setdefault(path, {}):
                 name = _unique(route, method if len(operations) > 1 else "", taken)
@@ -76,23 +82,15 @@ def _path_parameters(path: str, route: Route) -> Iterator[Facts]:
         yield {"name": name, "in": "path", "required": True, "schema": schema}
 
 
-def _operations(views: AppViews, route: Route) -> Iterator[tuple[str, Facts]]:
+def _operations(views: AppViews, route: Route) -> dict[str, Facts]:
+    tags: Facts = {"tags": [route.groups[0]]} if route.groups else {}
+    trace = cache(partial(views.trace, route))
     try:
-        methods = views.methods(route) if route.endpoint else ()
-    except Exception:
-        # The same fault comes up again below, where it is reported.
-        methods = ("GET",)
-    for method in methods:
-        if method in _DESCRIBED:
-            operation: Facts = {"tags": [route.groups[0]]} if route.groups else {}
-            try:
-                operation |= _operation(route, method, views.trace(route, method))
-            except Exception as error:
-                operation |= {
-                    "responses": {"default": {"description": "Not known."}},
-                    "x-error": problem(error),
-                }
-            yield method, operation
+        methods = (route.methods or views.methods(route, trace("GET"))) if route.endpoint else ()
+        return {each: tags | _operation(route, each, trace(each)) for each in methods if each in _DESCRIBED}
+    except Exception as error:
+        unknown = {"responses": {"default": {"description": "Not known."}}, "x-error": problem(error)}
+        return {each: tags | unknown for each in route.methods or ["GET"] if each in _DESCRIBED}
 
 
 def _operation(route: Route, method: str, trace: Trace) -> Facts:
@@ -113,7 +111,7 @@ def _operation(route: Route, method: str, trace: Trace) -> Facts:
             classes += [_named(function, name) for name in inputs.called]
     query = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in keys.pop("query", ())]
     operation |= {"parameters": query} if query else {}
-    if method not in ("GET", "DELETE") and (body := _body(keys, classes, partial=method == "PATCH")):
+    if method not in ("GET", "DELETE") and (body := _body(keys, classes, in_part=method == "PATCH")):
         operation["requestBody"] = {"content": body}
     media = {_media_type(option) for option in trace.result} - {None}
     content = {"content": {name: {} for name in sorted(map(str, media))}} if media else {}
@@ -121,7 +119,7 @@ def _operation(route: Route, method: str, trace: Trace) -> Facts:
 
 
 def _named(function: FunctionType, name: str) -> Any:
-    return closure_of(function).get(name, function.__globals__.get(name))
+    return closure(function).get(name, function.__globals__.get(name))
 
 
 def _media_type(option: object) -> str | None:
@@ -139,7 +137,7 @@ def _media_type(option: object) -> str | None:
     )
 
 
-def _body(keys: dict[str, dict[str, None]], classes: list[Any], *, partial: bool) -> Facts:
+def _body(keys: dict[str, dict[str, None]], classes: list[Any], *, in_part: bool) -> Facts:
     described = [class_facts(cls) for cls in classes if is_class(cls) and kind_of(cls)]
     shape = next((each for each in described if each["kind"] in ("form", "serializer", "pydantic")), None)
     if not shape and not keys:
@@ -149,7 +147,7 @@ def _body(keys: dict[str, dict[str, None]], classes: list[Any], *, partial: bool
     properties |= {name: {"type": "string"} for name in keys.get("form", ())}
     properties |= {name: {"type": "string", "format": "binary"} for name in keys.get("files", ())}
     properties |= {each.get("alias", each["name"]): _property(each) for each in fields}
-    required = [each.get("alias", each["name"]) for each in fields if each["required"] and not partial]
+    required = [each.get("alias", each["name"]) for each in fields if each["required"] and not in_part]
     if any(each.get("format") == "binary" for each in properties.values()):
         media = "multipart/form-data"
     elif "form" in keys or (shape and shape["kind"] == "form" and "json" not in keys):

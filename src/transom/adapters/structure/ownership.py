@@ -2,19 +2,27 @@
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-_LIBRARIES = frozenset(
-    ["anyio", "ariadne", "asgiref", "django", "drf_spectacular", "fastapi", "flask", "flask_babel", "flask_cors", "flask_login", "flask_restful", "flask_sqlalchemy", "flask_wtf", "graphene", "graphene_django", "graphql", "jinja2", "markupsafe", "marshmallow", "ninja", "pydantic", "rest_framework", "sqlalchemy", "sqlmodel", "starlette", "strawberry", "transom", "werkzeug", "wtforms"]
-)
+from transom.sql.keywords import words
+
+_LIBRARIES = words("""
+    anyio ariadne asgiref django drf_spectacular fastapi flask flask_babel flask_cors flask_login
+    flask_restful flask_sqlalchemy flask_wtf graphene graphene_django graphql jinja2 markupsafe
+    marshmallow ninja pydantic rest_framework sqlalchemy sqlmodel starlette strawberry transom werkzeug
+    wtforms
+""")
 _DEMO = "transom.demo"
+_STANDARD = str(Path(sys.base_prefix, sys.platlibdir))
 
 
 def package_of(module: str) -> str:
     return _DEMO if module.startswith(_DEMO) else module.partition(".")[0]
 
 
+@cache
 def is_library(module: str) -> bool:
     package = package_of(module)
     return package in _LIBRARIES or (package in sys.stdlib_module_names and not _in_project(package))
@@ -36,6 +44,3 @@ def _in_project(name: str) -> bool:
     file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
     installed = "site-packages" in file or "dist-packages" in file or file.startswith(_STANDARD)
     return not installed and file.startswith(str(Path.cwd()))
-
-
-_STANDARD = str(Path(sys.base_prefix, sys.platlibdir))

@@ -5,9 +5,9 @@ from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from transom.adapters.source import location, qualified_name, summary
+from transom.adapters.source import is_transoms, location, qualified_name, summary
 from transom.adapters.structure import pages
-from transom.adapters.structure.handlers import handler_of, in_order, is_transoms
+from transom.adapters.structure.handlers import handler_of, in_order
 from transom.adapters.structure.inputs import mentioned_methods
 from transom.adapters.structure.routes import routing_of
 from transom.adapters.structure.tracing.objects import known
@@ -41,7 +41,7 @@ class AppViews:
         self._templates = cache(template_names)
         self._shared = cache(provided_names)
         self.routing = routing_of(app)
-        self.routes = [route for route in self.routing.routes if not is_transoms(route.endpoint)]
+        self.routes = [route for route in self.routing.routes if not is_transoms(handler_of(route.endpoint))]
         self._listed = set(self.routes)
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
@@ -64,12 +64,9 @@ class AppViews:
         result = tracer.call(known(route.endpoint), self._arguments(route))
         return Trace(result, tracer.visited)
 
-    def methods(self, route: Route, getting: Trace | None = None) -> tuple[str, ...]:
+    def methods(self, route: Route, getting: Trace) -> tuple[str, ...]:
         """Where the framework admits any method: GET, and those that the source looks for."""
-        if route.methods:
-            return route.methods
-        visited = (getting or self.trace(route, "GET")).visited
-        return in_order({"GET", *mentioned_methods(visited.values())})
+        return route.methods or in_order({"GET", *mentioned_methods(getting.visited.values())})
 
     def _analyse(self, route: Route) -> Facts:
         main = (route.methods or ["GET"])[0]
@@ -84,13 +81,12 @@ class AppViews:
         }
         facts: Facts = {"methods": list(methods), "templates": _templates(by_method, main)}
         contexts = union(each.contexts for each in by_method.values())
-        if facts["templates"] or contexts:
+        unsure = main in by_method and by_method[main].contexts and not by_method[main].complete
+        if facts["templates"] or unsure:
             facts["variables"] = pages.variables(contexts)
             shared = self._shared(tuple(self.routing.context_processors(route)))
             facts |= {"sharedVariables": list(shared)} if shared else {}
-        if any(each.contexts and not each.complete for each in by_method.values()):
-            facts["partial"] = True
-        return facts
+        return facts | ({"partial": True} if unsure else {})
 
     def _arguments(self, route: Route) -> Arguments:
         if self._framework == "starlette":

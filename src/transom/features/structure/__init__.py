@@ -33,7 +33,7 @@ def install(hub: Hub, databases: Databases, structure: Structure) -> None:
                 _add_download(hub, collection, side)
     _add_graphql(hub, structure)
     for side in _SIDES:
-        said = f"The {_RUNTIMES[side]} route for a path, URL, pattern or name: its handler, templates and variables."
+        said = f"The {_RUNTIMES[side]} route for a path, URL or pattern: handler, templates, variables."
         view = _schema(f"get_{side}_view_schema_by_uri", f"One {side} view", said, SCOPES[side], "viewUri")
         _add_lookup(hub, structure, view, side, lookups.view_by_uri)
         said = "One signal, listener or hook: its arguments, result and handlers."

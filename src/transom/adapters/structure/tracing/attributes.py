@@ -1,12 +1,11 @@
 """What an attribute of a value may be."""
 
-import inspect
 from types import FunctionType
 from typing import Any
 
 from transom.adapters.structure.tracing.frames import Tracing
 from transom.adapters.structure.tracing.objects import annotated, descends, is_class, is_model, known
-from transom.adapters.structure.tracing.syntax import assignments_to_self
+from transom.adapters.structure.tracing.syntax import answers_request, assignments_to_self
 from transom.adapters.structure.tracing.values import (
     UNKNOWN,
     Arguments,
@@ -28,6 +27,8 @@ _QUERY_ENTRANCES = ("_default_manager", "_base_manager", "query")
 
 
 def attribute(tracer: Tracing, value: Value, name: str) -> Value:
+    if len(value) == 1:
+        return _of(tracer, value[0], name)
     return union(_of(tracer, option, name) for option in value)
 
 
@@ -59,7 +60,10 @@ def _class_of(owner: Option) -> type:
 
 
 def _inherited(classes: tuple[type, ...], name: str) -> Any:
-    return next((vars(cls)[name] for cls in classes if name in vars(cls)), _ABSENT)
+    for cls in classes:
+        if name in cls.__dict__:
+            return cls.__dict__[name]
+    return _ABSENT
 
 
 def _of_live(tracer: Tracing, owner: Option, it: Any, name: str) -> Value:
@@ -72,11 +76,12 @@ def _of_live(tracer: Tracing, owner: Option, it: Any, name: str) -> Value:
         if descends(type(member), "django.ManagerDescriptor"):
             return (Query(it),)
         return known(member) if type(member) is FunctionType else _member(tracer, member, owner)
-    member = inspect.getattr_static(it, name, _ABSENT)
+    own = object.__getattribute__(it, "__dict__") if type(it).__dictoffset__ else {}
+    if name in own:
+        return known(own[name])
+    member = _inherited(type(it).__mro__, name)
     if member is _ABSENT and descends(type(it), "django.UserSettingsHolder"):
         return attribute(tracer, known(it.default_settings), name)
-    if member is not _ABSENT and member is not _inherited(type(it).__mro__, name):
-        return known(member)
     return _member(tracer, member, owner)
 
 
@@ -93,11 +98,13 @@ def _of_instance(tracer: Tracing, instance: Instance, name: str) -> Value:
         choices.append(instance.given[name])
     elif member is not _ABSENT:
         choices.append(later(_member, tracer, member, instance))
+    preset = bool(choices)
     for cls in instance.cls.__mro__:
         if tracer.follows(cls.__module__):
-            # Any method may have run before this one, so all that they assign is possible.
+            # Any method may have run before this one, unless it makes the response and so is traced.
             for method, expression in assignments_to_self(cls).get(name, ()):
-                choices.append(later(tracer.evaluate_in, method, expression, instance))
+                if not (preset and answers_request(method)):
+                    choices.append(later(tracer.evaluate_in, method, expression, instance))
         if not choices and name in (hints := vars(cls).get("__annotations__", {})):
             return annotated(hints[name], cls.__module__)
     return union(choice() for choice in choices) if choices else UNKNOWN
@@ -112,7 +119,7 @@ def _member(tracer: Tracing, member: Any, owner: Option) -> Value:
         return (Bound(member, owner),)
     if kind is staticmethod:
         return known(member.__func__)
-    if kind is classmethod:
+    if issubclass(kind, classmethod):
         return (Bound(member.__func__, Known(_class_of(owner))),)
     if kind is property or kind.__name__ == "cached_property":
         getter = member.fget if kind is property else vars(member).get("real_func") or member.func

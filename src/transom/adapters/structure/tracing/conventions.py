@@ -1,19 +1,21 @@
 """What the frameworks' own functions do, where that is shorter to state than to trace."""
 
 from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 
+from transom.adapters.source import closure
 from transom.adapters.structure.tracing import containers
 from transom.adapters.structure.tracing.attributes import attribute
 from transom.adapters.structure.tracing.frames import Tracing
 from transom.adapters.structure.tracing.methods import pages_in, result_by_name
-from transom.adapters.structure.tracing.objects import descends, is_model, known
-from transom.adapters.structure.tracing.syntax import closure_of
+from transom.adapters.structure.tracing.objects import descends, is_class, is_model, known
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     NONE,
     UNKNOWN,
     Arguments,
+    Callback,
     Instance,
     Items,
     Known,
@@ -83,7 +85,7 @@ def _dispatch(tracer: Tracing, given: Arguments) -> Value:
 
 
 def _django_view(tracer: Tracing, view: FunctionType, given: Arguments) -> Value:
-    cells = closure_of(view)
+    cells = closure(view)
     cls, options = cells["cls"], cells["initkwargs"]
     if not isinstance(cls, type) or not isinstance(options, dict):
         return UNKNOWN
@@ -95,8 +97,16 @@ def _django_view(tracer: Tracing, view: FunctionType, given: Arguments) -> Value
     return _call_on(tracer, (instance,), "dispatch", given)
 
 
+def _as_view(tracer: Tracing, function: FunctionType, options: Arguments) -> Value:
+    def serve(cls: type, given: Arguments) -> Value:
+        return _call_on(tracer, (Instance(cls, given=options.named),), "dispatch", given)
+
+    classes = [it.it for it in options.get(0)() if isinstance(it, Known) and is_class(it.it)]
+    return tuple(Callback(partial(serve, cls)) for cls in classes) or UNKNOWN
+
+
 def _flask_view(tracer: Tracing, view: FunctionType, given: Arguments) -> Value:
-    cells = closure_of(view)
+    cells = closure(view)
     if "self" in cells:
         return _call_on(tracer, known(cells["self"]), "dispatch_request", given)
     instance = Instance(vars(cells["view"])["view_class"])
@@ -191,6 +201,7 @@ CONVENTIONS: dict[str, Convention] = {
     f"{_GENERIC}.base.View.as_view.<locals>.view": _django_view,
     "rest_framework.viewsets.ViewSetMixin.as_view.<locals>.view": _django_view,
     "flask.views.View.as_view.<locals>.view": _flask_view,
+    f"{_GENERIC}.base.View.as_view": _as_view,
     f"{_GENERIC}.base.View.dispatch": _dispatching,
     "rest_framework.views.APIView.dispatch": _dispatching,
     "flask.views.MethodView.dispatch_request": _dispatching,

@@ -6,12 +6,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from transom.adapters.source import closure
 from transom.adapters.structure.tracing import containers
 from transom.adapters.structure.tracing.attributes import attribute
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
 from transom.adapters.structure.tracing.methods import method_result, result_by_name
-from transom.adapters.structure.tracing.objects import is_class, known
-from transom.adapters.structure.tracing.syntax import closure_of, last_name, source_of
+from transom.adapters.structure.tracing.objects import is_class, is_model, known
+from transom.adapters.structure.tracing.syntax import last_name, source_of
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     HOLE,
@@ -26,7 +27,6 @@ from transom.adapters.structure.tracing.values import (
     Option,
     Parent,
     Value,
-    later,
     texts,
     truth,
     union,
@@ -43,23 +43,20 @@ _COMPREHENSIONS: dict[type, type] = {ast.ListComp: list, ast.SetComp: set, ast.D
 
 
 def deferred(node: ast.expr, frame: Frame, names: Names) -> Lazy:
-    return later(evaluate, node, frame, names)
+    return Lazy(lambda: evaluate(node, frame, names))
 
 
 def evaluate(node: ast.expr, frame: Frame, names: Names) -> Value:
+    # Nearly all nodes are of these four kinds, and `match` takes several times as long to tell.
+    if type(node) is ast.Name:
+        return names[node.id]() if node.id in names else _outer(node.id, frame)
+    if type(node) is ast.Attribute:
+        return _attribute(node, frame, names)
+    if type(node) is ast.Call:
+        return _call(node, frame, names)
+    if type(node) is ast.Constant:
+        return (Known(node.value),)
     match node:
-        case ast.Name(name):
-            return names[name]() if name in names else _outer(name, frame)
-        case ast.Constant(constant):
-            return (Known(constant),)
-        case ast.Attribute(owner, "method") if last_name(owner) == "request":
-            return (Known(frame.tracer.method),)
-        case ast.Attribute(owner, "POST") if last_name(owner) == "request" and frame.tracer.method == "GET":
-            return (Entries({}),)
-        case ast.Attribute(owner, name):
-            return attribute(frame.tracer, evaluate(owner, frame, names), name)
-        case ast.Call():
-            return _call(node, frame, names)
         case ast.Await(inner) | ast.NamedExpr(_, inner) | ast.FormattedValue(inner):
             return evaluate(inner, frame, names)
         case ast.JoinedStr(parts):
@@ -87,6 +84,14 @@ def evaluate(node: ast.expr, frame: Frame, names: Names) -> Value:
         case ast.ListComp() | ast.SetComp() | ast.DictComp():
             return (Instance(_COMPREHENSIONS[type(node)]),)
     return _operation(node, frame, names)
+
+
+def _attribute(node: ast.Attribute, frame: Frame, names: Names) -> Value:
+    if node.attr in ("method", "POST") and last_name(node.value) == "request":
+        if node.attr == "method":
+            return (Known(frame.tracer.method),)
+        return (Entries({}),) if frame.tracer.method == "GET" else UNKNOWN
+    return attribute(frame.tracer, evaluate(node.value, frame, names), node.attr)
 
 
 def _operation(node: ast.expr, frame: Frame, names: Names) -> Value:
@@ -169,13 +174,14 @@ def _same(one: Option, other: Option) -> bool | None:
     if isinstance(one, Known) and type(one.it) in SCALARS:
         return None if HOLE in texts((one,))[0] else bool(one.it == other.it)
     # A lookup that is typed as a model may still find nothing.
-    return False if other.it is None and one is not ANYTHING and not isinstance(one, Instance) else None
+    unsure = one is ANYTHING or (isinstance(one, Instance) and (one.cls is object or is_model(one.cls)))
+    return False if other.it is None and not unsure else None
 
 
 def _outer(name: str, frame: Frame) -> Value:
     function = frame.function
     if name in function.__code__.co_freevars:
-        cells = closure_of(function)
+        cells = closure(function)
         return known(cells[name]) if name in cells else UNKNOWN
     if name in function.__code__.co_varnames:
         return UNKNOWN

@@ -17,19 +17,21 @@ from transom.adapters.structure.tracing.values import (
     later,
     ready,
 )
+from transom.sql.keywords import words
 
-_ONE_ROW = frozenset(
-    ["get", "aget", "first", "last", "one", "one_or_none", "create", "latest", "earliest", "get_or_404", "first_or_404"]
-)
-_SAME_ROWS = frozenset(
-    ["all", "filter", "filter_by", "exclude", "order_by", "select_related", "prefetch_related", "annotate", "distinct", "none", "only", "defer", "using", "reverse", "limit", "offset", "join", "options", "get_queryset"]
-)
+_ONE_ROW = words("""
+    get aget first last one one_or_none create latest earliest get_or_404 first_or_404
+""")
+_SAME_ROWS = words("""
+    all filter filter_by exclude order_by select_related prefetch_related annotate distinct none only
+    defer using reverse limit offset join options get_queryset
+""")
 _ABOUT_ROWS: dict[str, type] = {"count": int, "exists": bool, "aggregate": dict}
 _ROW_LOOKUPS = frozenset({"get", "get_or_404", "get_object_or_404", "aget_object_or_404"})
 _WRAPPERS = frozenset({"make_response", "mark_safe", "Markup", "stream_with_context"})
-_NO_PAGE = frozenset(
-    ["redirect", "redirect_to_login", "send_file", "send_from_directory", "send_static_file", "handle_no_permission"]
-)
+_NO_PAGE = words("""
+    redirect redirect_to_login send_file send_from_directory send_static_file handle_no_permission
+""")
 _TEXT = frozenset({"_", "gettext", "gettext_lazy", "ngettext", "reverse", "url_for", "capfirst"})
 
 

@@ -4,6 +4,7 @@ import inspect
 import sys
 import types
 import typing
+from functools import lru_cache
 from typing import Any
 
 from transom.adapters.structure.tracing.values import (
@@ -27,8 +28,12 @@ MAX_LIVE_ENTRIES = 200
 
 def descends(cls: type, name: str) -> bool:
     """Whether a class has this ancestor, named by package and class so that nothing need be imported."""
-    package, _, short = name.partition(".")
-    return any(base.__name__ == short and base.__module__.startswith(package) for base in cls.__mro__)
+    return name in _ancestry(cls)
+
+
+@lru_cache(maxsize=4096)
+def _ancestry(cls: type) -> frozenset[str]:
+    return frozenset(f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in cls.__mro__)
 
 
 def is_class(it: object) -> typing.TypeGuard[type]:

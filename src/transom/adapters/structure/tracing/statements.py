@@ -3,13 +3,16 @@
 import ast
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
+from importlib import import_module
 from importlib.util import resolve_name
 
 from transom.adapters.structure.tracing import containers
 from transom.adapters.structure.tracing.attributes import attribute
-from transom.adapters.structure.tracing.expressions import arguments_of, decide, deferred
+from transom.adapters.structure.tracing.expressions import arguments_of, decide, deferred, evaluate
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
 from transom.adapters.structure.tracing.objects import known
+from transom.adapters.structure.tracing.syntax import last_name
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     NONE,
@@ -56,16 +59,55 @@ def _step(statement: ast.stmt, frame: Frame, names: Names) -> Names | None:
             return {**names, name: ready(Inner(statement, frame, names))}
         case ast.ImportFrom(module, aliases, level):
             package = frame.function.__globals__.get("__package__")
-            loaded = sys.modules.get(resolve_name("." * level + (module or ""), package))
+            path = resolve_name("." * level + (module or ""), package)
+            # Django's own views are safe to import. The app's modules are only looked at if it has.
+            loaded = import_module(path) if path == "django.contrib.auth.views" else sys.modules.get(path)
             source = known(loaded) if loaded else UNKNOWN
             found = {
                 each.asname or each.name: later(attribute, frame.tracer, source, each.name)
                 for each in aliases
             }
             return {**names, **found}
+        case _ if (changed := _changed_by(statement)) is not None:
+            return _postponed(statement, changed, frame, names)
         case _:
             return _branches(statement, frame, names)
     return names
+
+
+@cache
+def _changed_by(statement: ast.stmt) -> frozenset[str] | None:
+    """The variables that it may change. None if it may also return, or change `self`."""
+    changed: set[str] = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Return() | ast.Attribute(ast.Name("self"), _, ast.Store()):
+                return None
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+                changed.add(name)
+            case ast.alias(name, other):
+                changed.add(other or name)
+            case ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()):
+                changed.add(_root(owner))
+            case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in containers.MUTATIONS:
+                changed.add(_root(owner))
+    return frozenset(changed - {"", "self"})
+
+
+def _root(node: ast.expr) -> str:
+    return _root(node.value) if isinstance(node, ast.Attribute) else last_name(node)
+
+
+def _postponed(statement: ast.stmt, changed: frozenset[str], frame: Frame, names: Names) -> Names:
+    """Most branches bear on nothing that is rendered, so they are read only if one of their variables is."""
+    outcome: list[Names] = []
+
+    def after(name: str) -> Value:
+        if not outcome:
+            outcome.append(_branches(statement, frame, names) or names)
+        return evaluate(ast.Name(name), frame, outcome[0])
+
+    return {**names, **{name: later(after, name) for name in changed}} if changed else names
 
 
 def _branches(statement: ast.stmt, frame: Frame, names: Names) -> Names | None:

@@ -1,6 +1,7 @@
 """The parsed source of live functions. Each file is read once."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -9,6 +10,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_RESPONDS = re.compile(r"^render|[rR]esponse|^(?:dispatch|redirect)$")
 
 
 class Source(NamedTuple):
@@ -63,16 +65,6 @@ def module_of(function: FunctionType) -> str:
     return str(function.__globals__.get("__name__", ""))
 
 
-def closure_of(function: FunctionType) -> dict[str, object]:
-    values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            values[name] = cell.cell_contents
-        except ValueError:
-            continue
-    return values
-
-
 def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c` and for `c`."""
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
@@ -92,3 +84,12 @@ def assignments_to_self(cls: type) -> dict[str, list[tuple[FunctionType, ast.exp
                     if isinstance(target, ast.Attribute) and last_name(target.value) == "self":
                         found[target.attr].append((member, node.value))
     return dict(found)
+
+
+def answers_request(method: FunctionType) -> bool:
+    """Whether it ends by returning a response, as far as the name of its last call tells."""
+    definition = definition_of(method.__code__)
+    match definition.body[-1] if definition and not isinstance(definition, ast.Lambda) else None:
+        case ast.Return(ast.Call(callee)):
+            return _RESPONDS.search(last_name(callee)) is not None
+    return False

@@ -20,6 +20,7 @@ from transom.adapters.structure.tracing.values import (
     UNKNOWN,
     Arguments,
     Bound,
+    Callback,
     Entries,
     Instance,
     Items,
@@ -63,6 +64,8 @@ class Tracer:
                 frame = Frame(self, outer.function, depth, outer.owner)
                 defaults = _written_defaults(definition, outer, names)
                 return self._enter(definition, frame, {**names, **_bind(definition, given, defaults, {})})
+            case Callback(call):
+                return call(given)
             case Known(None):
                 return ()
             case Known(it) if type(it) is FunctionType:
@@ -153,7 +156,8 @@ def _bind(definition: Definition, given: Arguments, defaults: Names, hints: Name
         value = rest.pop(name, None) or passed.get(name)
         if value is None and name in defaults and not given.open:
             value = defaults[name]
-        names[name] = later(_narrowed, value, hints.get(name), defaults.get(name))
+        hint = hints.get(name)
+        names[name] = value if value and not hint else later(_narrowed, value, hint, defaults.get(name))
     if spec.vararg:
         names[spec.vararg.arg] = ready(Items(tuple(given.positional[len(ordered) :]), "tuple"))
     if spec.kwarg:
@@ -168,6 +172,6 @@ def _narrowed(value: Lazy | None, hint: Lazy | None, default: Lazy | None) -> Va
     usual = [
         it
         for it in (default() if default and not value else ())
-        if isinstance(it, Known) and type(it.it) is str
+        if isinstance(it, Known) and (type(it.it) is str or it.it is None)
     ]
     return (*usual, *(hint() if hint else (ANYTHING,)))

@@ -101,6 +101,13 @@ class Parent(Option):
 
 
 @dataclass(eq=False, slots=True)
+class Callback(Option):
+    """A function whose effect is stated rather than read."""
+
+    call: Callable[["Arguments"], Value]
+
+
+@dataclass(eq=False, slots=True)
 class Template(Option):
     names: Lazy
 
@@ -133,8 +140,11 @@ NONE = Known(None)
 
 
 def union(values: Iterable[Value]) -> Value:
+    filled = [value for value in values if value]
+    if len(filled) == 1 and len(filled[0]) == 1:
+        return filled[0]
     options: dict[object, Option] = {}
-    for value in values:
+    for value in filled:
         for option in value:
             if isinstance(option, Entries):
                 # Kept as one, or every `if` that adds a key would double them.
