@@ -1,5 +1,6 @@
 """Connects the API bridge and the tool catalog to a server. A server that has neither imports neither."""
 
+from functools import partial
 from pathlib import Path
 
 from transom.errors import ConfigurationError
@@ -33,10 +34,12 @@ def add_service(hub: Hub, document: str | Path, base_url: str | None = None) -> 
 
 def install_app_api(hub: Hub) -> None:
     """Offer the attached app's own API."""
+    if hub.app is None or not hub.settings.api.app:
+        return
     from transom.adapters.api.app import offer_app
+    from transom.structure_wiring import openapi_document
 
-    if hub.app is not None:
-        offer_app(hub, hub.app)
+    offer_app(hub, hub.app, partial(openapi_document, hub.app))
 
 
 def _add(hub: Hub, name: str, settings: ServiceSettings) -> None:

@@ -35,7 +35,7 @@ class Exposure(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     #: The operations that may change something. A DELETE must be named exactly.
     writes: tuple[Text, ...] = ()
-    #: The POST operations that only read, and the app's undocumented GET routes that do.
+    #: The POST operations that only read, and by their exact names the app's other routes that do.
     reads: tuple[Text, ...] = ()
     exclude: tuple[Text, ...] = ()
     #: The operations that are also listed as tools of their own.
@@ -101,3 +101,5 @@ class ApiSettings(Exposure, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def __post_init__(self) -> None:
         for name in self.services:
             check_name("service", name)
+        if "app" in self.services:
+            raise ValueError("The service name `app` is kept for the attached app")

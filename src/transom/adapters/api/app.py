@@ -1,12 +1,23 @@
 """The attached app's own API, reached in process as the caller."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
+from transom.adapters.api.awaited import Awaited
+from transom.adapters.api.credentials import key_parameters
+from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import encoding_of
+from transom.features import catalog
+from transom.features.api.app_routes import is_api
+from transom.features.api.backend import Api
+from transom.features.api.offering import offer_graphql, offer_operations
+from transom.protocol.messages import Json
 from transom.runtime.app import App, AppRequest, AppResponse
 from transom.runtime.context import Context
+from transom.runtime.hub import Hub
 from transom.settings.api import ApiSettings
+
+NAME = "app"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +33,23 @@ class OwnApp:
             # In debug mode this is a traceback, with the app's settings and local variables.
             return replace(response, body=b"")
         return response
+
+
+def offer_app(hub: Hub, app: App, describe: Callable[[], Json]) -> None:
+    settings = hub.settings.api
+    endpoint = "/graphql" if settings.graphql is True else settings.graphql
+    awaited = catalog.install(hub).awaited
+    if endpoint:
+        offer_graphql(Api(hub, NAME, OwnApp(app, settings)), endpoint, settings)
+
+    def load() -> None:
+        document = Document(describe())
+        # The GraphQL endpoint is no ordinary operation, wherever it is.
+        document.operations = [each for each in document.operations if each.path != endpoint]
+        api = Api(hub, NAME, OwnApp(app, settings, key_parameters(document.security_schemes)))
+        offer_operations(api, document, settings, label=NAME * bool(settings.services), is_api=is_api)
+
+    source = Awaited(NAME, load, awaited)
+    # Describing a large app takes seconds, which only those who use its API should wait for.
+    if settings.listed:
+        source.attempt()

@@ -28,7 +28,7 @@ def offer_operations(
     *,
     prefix: str = "",
     label: str = "",
-    is_documented: Callable[[Operation], bool] = lambda operation: True,
+    is_api: Callable[[Operation], bool] = lambda operation: True,
 ) -> None:
     bridge = Bridge(api, document, rules, label)
     taken = _tool_names(api)
@@ -37,7 +37,7 @@ def offer_operations(
         name = prefix + re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented(operation.name))[:120]
         listed = matches(rules.listed, operation.name, name)
         name = _free_name(name.replace(".", "_")[:_MAX_LISTED_NAME] if listed else name, api, taken)
-        bridge.access[operation] = access_to(operation, name, rules, documented=is_documented(operation))
+        bridge.access[operation] = access_to(operation, name, rules, is_api=is_api(operation))
         if bridge.access[operation]:
             tools.append((OperationTool(bridge, operation, name), listed))
     _register(api, tools)

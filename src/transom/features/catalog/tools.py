@@ -53,10 +53,13 @@ class Catalog:
 
     @portable
     async def schema(self, name: str, data: Json, ctx: Context) -> Json | None:
+        is_expected = bool(self.awaited) and _may_await(name, ctx.principal)
+        # A source that has just stopped being awaited is in a newer snapshot than the request's.
+        ctx.snapshot = self._hub.registry.snapshot
         shelf = await self._shelf(ctx)
         wanted = {CALL_READ: shelf.has_reads, CALL_WRITE: shelf.has_others}.get(name, bool(shelf.sources))
         to_admin = ctx.principal.is_admin and shelf.sources
-        if not (wanted or to_admin or (self.awaited and _may_await(name, ctx.principal))):
+        if not (wanted or to_admin or is_expected):
             return None
         title, description, properties = _SCHEMAS[name]
         required = {} if name == FIND else {"required": ["name"]}
@@ -109,12 +112,12 @@ class Catalog:
 
     async def _catch_up(self, ctx: Context) -> list[str]:
         """Try the awaited sources again, and say which are still missing."""
-        if not (self.awaited and _may_await(FIND, ctx.principal)):
+        if not _may_await(FIND, ctx.principal):
             return []
         for attempt in list(self.awaited.values()):
             await ctx.scheduler.blocking(attempt)
+        missing = ", ".join(list(self.awaited))
         ctx.snapshot = self._hub.registry.snapshot
-        missing = ", ".join(self.awaited)
         return [f"Unavailable for now: the tools of {missing}."] if missing else []
 
     async def _shelf(self, ctx: Context) -> Shelf:

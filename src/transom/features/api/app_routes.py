@@ -1,0 +1,36 @@
+"""Tells an app's API from its pages, and from links that act or hand out a credential."""
+
+import re
+
+from transom.catalog.openapi.operations import PLACEHOLDER, Operation, encoding_of, essence
+from transom.catalog.openapi.references import as_dict
+from transom.features.api.exposure import SAFE_METHODS
+
+_ACTING_VERB = (
+    "accept|activate|add|approve|archive|authorize|ban|buy|callback|cancel|clear|confirm|create|deactivate"
+    "|decline|delete|destroy|disable|enable|execute|flush|follow|impersonate|(log|sign)[-_]?(in|out|off)|mark"
+    "|pay|publish|purge|refresh|refund|regenerate|reject|remove|resend|reset|restart|restore|revoke|save|send"
+    "|set|shutdown|stop|submit|subscribe|switch|sync|toggle|trigger|unfollow|unsubscribe|update|verify|vote|wipe"
+)
+_ENDS_IN_VERB = re.compile(rf"/({_ACTING_VERB})/*$", re.IGNORECASE)
+_HAS_VERB = re.compile(rf"(?<![a-z])(?i:{_ACTING_VERB})(?![a-z])")
+_GIVES_CREDENTIAL = re.compile(r"(token|secret|password|api[-_]?key|credential)s?/*$", re.IGNORECASE)
+
+
+def is_api(operation: Operation) -> bool:
+    kinds = {essence(kind) for kind in operation.answers}
+    path = PLACEHOLDER.sub("", operation.path)
+    is_get = operation.method in SAFE_METHODS
+    if is_get and _GIVES_CREDENTIAL.search(path):
+        return False
+    if not _is_built_from_route(operation):
+        return kinds != {"text/html"} and not (is_get and _ENDS_IN_VERB.search(path))
+    if "text/html" in kinds or "/_" in path or (is_get and _HAS_VERB.search(f"{path} {operation.name}")):
+        return False
+    return "json" in map(encoding_of, kinds) or "api" in path.lower().split("/")
+
+
+def _is_built_from_route(operation: Operation) -> bool:
+    """As opposed to one that the app's own OpenAPI document describes."""
+    answers = as_dict(operation.source.get("responses"))
+    return "x-error" in operation.source or as_dict(answers.get("200")).get("description") == "Success."
