@@ -11,7 +11,7 @@ from transom.catalog.entities import Entity, Field, Relation
 from transom.data.databases import Databases
 from transom.data.search import Item
 from transom.data.snapshot import Viewer
-from transom.sql.jpql.model import Model
+from transom.sql.jpql.model import Model, model_of
 from transom.sql.plan import QueryError
 
 MOST_CHOICES_SHOWN = 12
@@ -21,7 +21,7 @@ def entity_items(databases: Databases, principal: Principal) -> list[dict[str, A
     """It blocks."""
     items: dict[str, dict[str, Any]] = {}
     for database in databases:
-        model = database.viewer(principal).derived(_model)
+        model = model_of(database.viewer(principal).guard)
         where = {"database": database.name} if len(databases) > 1 else {}
         for entity in model.mapped:
             if entity.qualified not in items:
@@ -32,10 +32,6 @@ def entity_items(databases: Databases, principal: Principal) -> list[dict[str, A
 def offer_entities(databases: Databases) -> None:
     """Let `search_schema` find entities and their fields."""
     databases.search_sources.append(partial(_search_items, databases))
-
-
-def _model(viewer: Viewer) -> Model:
-    return Model(viewer.guard)
 
 
 def _said(facts: dict[str, Any]) -> dict[str, Any]:
@@ -106,7 +102,7 @@ def _search_items(databases: Databases, principal: Principal) -> Iterator[Item]:
 
 
 def _searchable(viewer: Viewer) -> list[Item]:
-    model = viewer.derived(_model)
+    model = model_of(viewer.guard)
     return [_search_item(entity, model) for entity in model.mapped]
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Generic, TypeVar
+from weakref import WeakKeyDictionary, proxy
 
 from transom.catalog.entities import Entity, Field, MappedCatalog, Relation
 from transom.catalog.tables import TableKey
 from transom.sql.jpql.tables import TableEntities, plural, singular_of
+from transom.sql.quoting import plain_name
 
 if TYPE_CHECKING:
     from transom.sql.guard import Guard
@@ -47,13 +49,15 @@ class Model:
         self.timezone = catalog.timezone if isinstance(catalog, MappedCatalog) else None
         self._search_path = catalog.search_path
         self._catalog = catalog
-        self._masked_in = guard.masked
+        # Weak, so that a model kept for a guard does not keep that guard alive.
+        self._guard = proxy(guard)
         self._tables = guard.visible
         entities = catalog.entities if isinstance(catalog, MappedCatalog) else ()
         #: The ORM's entities, without those that have a hidden table.
         self.mapped = [each for each in entities if all(key in self._tables for key in each.tables)]
         self._visible = {entity.qualified: entity for entity in self.mapped}
         self._members: dict[Entity, Names[Member]] = {}
+        self.quoted = lru_cache(maxsize=4096)(partial(plain_name, dialect=self.dialect))
         self._masks: dict[TableKey, frozenset[str]] = {}
 
     def find(self, name: str) -> list[Entity]:
@@ -109,11 +113,14 @@ class Model:
 
     def masked(self, key: TableKey) -> frozenset[str]:
         if key not in self._masks:
-            self._masks[key] = self._masked_in(key)
+            self._masks[key] = self._guard.masked(key)
         return self._masks[key]
 
     def table_path(self, key: TableKey) -> tuple[str, ...]:
         return (key.name,) if self._is_unqualified(key) else key
+
+    def table_name(self, key: TableKey) -> str:
+        return ".".join(map(self.quoted, self.table_path(key)))
 
     def _is_unqualified(self, key: Entity | TableKey) -> bool:
         if isinstance(key, Entity):
@@ -150,3 +157,10 @@ class Model:
             [(".".join(self.table_path(each.table)), each) for each in owners],
             [(name, key) for key in tables for name in (singular_of(key.name), plural(key.name))],
         )
+
+
+_models: "WeakKeyDictionary[Guard, Model]" = WeakKeyDictionary()
+
+
+def model_of(guard: "Guard") -> Model:
+    return _models.get(guard) or _models.setdefault(guard, Model(guard))

@@ -1,0 +1,163 @@
+"""One SELECT while it is compiled: its variables, its joins and what it has used."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from transom.catalog.entities import Columns, Entity, Link, Relation
+from transom.sql.jpql.model import Model
+from transom.sql.jpql.problems import Problem, invalid, unsupported
+from transom.sql.jpql.sources import LINK_TABLE, Source, equalities
+from transom.sql.jpql.syntax import Node, Select
+from transom.sql.jpql.values import Value
+
+#: MySQL joins no more than 61 tables, and SQLite 64.
+MAX_SOURCES = 60
+
+
+class Selected(NamedTuple):
+    sql: str
+    labels: list[str]
+    value: Value
+    #: It aggregates all of its rows, so it gives at most one.
+    single_row: bool = False
+
+
+class Use(NamedTuple):
+    """A column that is read outside any aggregate."""
+
+    source: Source
+    sql: str
+    at: int
+
+
+@dataclass(slots=True)
+class Compilation:
+    """What all the blocks of one query share."""
+
+    model: Model
+    evaluate: Callable[[Node, "Block", Value | None], Value]
+    subquery: Callable[[Select, "Block"], Selected]
+    aliases: set[str] = field(default_factory=set)
+
+    def alias(self, wanted: str) -> str:
+        stem = name = re.sub(r"[^a-z0-9_]", "", wanted.lower()).lstrip("0123456789_")[:20] or "t"
+        while name in self.aliases or self.model.quoted(name) != name:
+            name = f"{stem}{len(self.aliases)}" if name == stem else f"{name}_"
+        self.aliases.add(name)
+        return name
+
+
+class Block:
+    def __init__(self, compilation: Compilation, outer: "Block | None" = None) -> None:
+        self.compilation = compilation
+        self.model = compilation.model
+        self.dialect = compilation.model.dialect
+        self.outer = outer
+        self.variables: dict[str, Source] = {}
+        self.sources: list[Source] = []
+        self.conditions: list[str] = []
+        #: The clause in hand. `LEFT JOIN` for the condition of one, which is a block of its own.
+        self.clause = "FROM"
+        self.groups: list[tuple[Node, Value]] = []
+        self.uses: list[Use] = []
+        self.aggregates = False
+        self.in_aggregate = False
+        #: Within a predicate or a CASE: what must not be null for its TREATs to have a value.
+        self.downcasts: list[str] | None = None
+        self._implicit: dict[tuple[Source, str], Source] = {}
+
+    def value(self, node: Node, like: Value | None = None) -> Value:
+        """`like` is what the value is compared with, which gives an enum's member its meaning."""
+        return self.compilation.evaluate(node, self, like)
+
+    def variable(self, name: str) -> Source | None:
+        return self.variables.get(name.casefold()) or (self.outer.variable(name) if self.outer else None)
+
+    def visible_variables(self) -> dict[str, Source]:
+        return (self.outer.visible_variables() if self.outer else {}) | self.variables
+
+    def declare(self, name: str, source: Source, at: int) -> None:
+        if self.variables.setdefault(name.casefold(), source) is not source:
+            raise invalid(
+                f"The variable {name} is declared twice.", at, "Give each entity a variable of its own."
+            )
+
+    def read(self, source: Source, columns: Columns, at: int) -> list[str]:
+        found = source.columns(columns)
+        owner = source.block
+        if owner.clause in ("SELECT", "HAVING", "ORDER BY") and not owner.in_aggregate:
+            owner.uses += (Use(source, sql, at) for sql in found)
+        return found
+
+    def presence(self, source: Source, at: int) -> str:
+        """A column that is null exactly where an outer join left the variable without a value."""
+        entity = source.entity
+        choices = [entity.key, source.witness] + [
+            Columns(each.table, (each.column.name,)) for each in entity.fields if not each.column.nullable
+        ]
+        for table, names in filter(None, choices):
+            if names and names[0] not in self.model.masked(table):
+                return self.read(source, Columns(table, names[:1]), at)[0]
+        raise unsupported(f"Telling whether there is a {entity.name}, which has no readable key,", at)
+
+    def add(self, entity: Entity, name: str, join: str, at: int, link: Link | None = None) -> Source:
+        if entity.obstacle:
+            raise Problem("refused", f"JPQL cannot read {entity.name}: {entity.obstacle}.", at, "Use SQL.")
+        if len(self.sources) >= MAX_SOURCES:
+            raise Problem("refused", f"The query joins more than {MAX_SOURCES} tables.", at, "Simplify it.")
+        self.sources.append(Source(entity, self.compilation.alias(name), self, join, link))
+        return self.sources[-1]
+
+    def join(
+        self, owner: Source, relation: Relation, target: Entity, name: str, join: str, at: int
+    ) -> Source:
+        if relation.obstacle:
+            summary = f"JPQL cannot follow {owner.entity.name}.{relation.name}: {relation.obstacle}."
+            raise Problem(
+                "refused", summary, at, f"Write JOIN {self.model.label(target)} x ON with the condition."
+            )
+        (near, far), *onward = relation.links
+        held = owner.columns(near) if owner.block is self else self.read(owner, near, at)
+        if onward and join != "LEFT JOIN":
+            table = self.add(Entity("", "", far.table, (), Columns(far.table, ())), f"{name}_link", join, at)
+            table.conditions += equalities(table.columns(far), held)
+            held, far, onward = table.columns(onward[0].near), onward[0].far, []
+        source = self.add(target, name, join, at, *onward)
+        source.witness = onward[0].far if onward else far
+        source.conditions[:0] = equalities(
+            source.columns(far._replace(table=LINK_TABLE) if onward else far), held
+        )
+        if not relation.is_collection:
+            source.decided_by = (owner, held)
+        return source
+
+    def follow(self, owner: Source, relation: Relation, target: Entity, at: int, *, optional: bool) -> Source:
+        """The one join that serves every mention of a to-one path."""
+        key = (owner, relation.name)
+        if key not in self._implicit:
+            self._implicit[key] = self.join(owner, relation, target, relation.name, "LEFT JOIN", at)
+        if not optional:
+            self._implicit[key].join = "JOIN"
+        return self._implicit[key]
+
+    def from_where(self) -> str:
+        first, *others = self.sources
+        if first.optional:
+            text, others, conditions = (
+                f" FROM (SELECT 1 AS one) {self.compilation.alias('one')}",
+                self.sources,
+                [],
+            )
+        else:
+            text, conditions = f" FROM {first.sql()}", list(first.conditions)
+        for source in others:
+            if source.conditions or source.optional:
+                join = source.join if source.optional else "JOIN"
+                text += f" {join} {source.sql()} ON {' AND '.join(source.conditions) or 'TRUE'}"
+            else:
+                # SQLite takes CROSS JOIN as an order to its planner. Elsewhere a comma binds too weakly.
+                text += f"{',' if self.dialect == 'sqlite' else ' CROSS JOIN'} {source.sql()}"
+        conditions += self.conditions
+        return f"{text} WHERE {' AND '.join(dict.fromkeys(conditions))}" if conditions else text

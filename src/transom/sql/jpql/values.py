@@ -1,0 +1,92 @@
+"""A compiled expression and its type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from transom.catalog.entities import Entity, Field
+from transom.catalog.tables import Dialect
+from transom.sql.jpql.problems import invalid
+
+#: From the narrowest to the widest.
+NUMBERS = ("integer", "decimal", "float")
+TEXTS = ("string", "enum")
+MOMENTS = ("date", "timestamp")
+TEMPORAL = (*MOMENTS, "time")
+#: What the catalog says nothing about is left to the database to judge.
+UNKNOWN = ("other", "null")
+_DOUBLE = {"sqlite": "REAL", "postgresql": "DOUBLE PRECISION", "mysql": "DOUBLE"}
+_LONG = {"sqlite": "INTEGER", "postgresql": "BIGINT", "mysql": "SIGNED"}
+_DESCRIPTIONS = {
+    **dict.fromkeys(NUMBERS, "a number"),
+    **dict.fromkeys(TEXTS, "a string"),
+    "type": "an entity type",
+    "uuid": "a UUID",
+}
+
+
+@dataclass(slots=True)
+class Value:
+    sql: str
+    #: A field's kind, or `null`, `entity` or `type`.
+    kind: str
+    #: It needs parentheses beside an operator.
+    compound: bool = False
+    #: The field whose stored values it takes.
+    field: Field | None = None
+    #: A literal's own text.
+    literal: str | None = None
+    entity: Entity | None = None
+    #: An entity's key.
+    parts: tuple[str, ...] = ()
+    #: PostgreSQL's timestamp with time zone.
+    zoned: bool = False
+
+    @property
+    def atom(self) -> str:
+        return f"({self.sql})" if self.compound else self.sql
+
+    @property
+    def description(self) -> str:
+        if self.kind == "entity" and self.entity:
+            return f"the entity {self.entity.name}"
+        return _DESCRIPTIONS.get(self.kind, f"a {self.kind}")
+
+    def rewritten(self, sql: str) -> "Value":
+        """Another expression of the same type."""
+        return replace(self, sql=sql, compound=False, literal=None, parts=(sql,) if self.parts else ())
+
+
+def condition(sql: str) -> Value:
+    return Value(sql, "boolean", compound=True)
+
+
+def row(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+
+
+def require(value: Value, kinds: Sequence[str], user: str, at: int) -> Value:
+    if value.kind not in kinds and value.kind not in UNKNOWN:
+        wanted = "an integer" if kinds == ("integer",) else Value("", kinds[0]).description
+        found = (
+            "a number with a fraction" if value.kind in NUMBERS and kinds[0] in NUMBERS else value.description
+        )
+        hint = "Name one of its fields." if value.kind == "entity" else None
+        raise invalid(f"{user} needs {wanted}, not {found}.", at, hint)
+    return value
+
+
+def as_double(value: Value, dialect: Dialect) -> Value:
+    return value if value.kind == "float" else Value(f"CAST({value.sql} AS {_DOUBLE[dialect]})", "float")
+
+
+def as_long(sql: str, dialect: Dialect) -> Value:
+    return Value(f"CAST({sql} AS {_LONG[dialect]})", "integer")
+
+
+def as_text(value: Value, dialect: Dialect) -> Value:
+    if value.kind in ("string", "type") or (value.kind == "enum" and dialect != "postgresql"):
+        return value
+    if value.kind == "boolean":
+        return Value(f"CASE {value.atom} WHEN TRUE THEN 'true' WHEN FALSE THEN 'false' END", "string")
+    # MySQL's CAST would give a collation that can clash with a column's.
+    return Value(f"CONCAT({value.sql})" if dialect == "mysql" else f"CAST({value.sql} AS TEXT)", "string")
