@@ -184,8 +184,9 @@ class GrantRecord:
     id: str
     client_id: str
     client_name: str
-    #: Who consented, as the app names them.
+    #: The id that the app gives to whoever consented, and the name by which people know them.
     person: str
+    person_name: str
     #: Their primary key in the app.
     user: str | None
     #: The scopes that they consented to.

@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-import msgspec
 from authlib.oauth2 import OAuth2Error
 
 from transom.adapters.oauth.authority import Authority, record_failure
 from transom.adapters.oauth.documents import load_document, publisher_of
 from transom.adapters.oauth.grant_types import Approval
 from transom.adapters.oauth.models import FormRequest, form_pairs
-from transom.adapters.web.base import WebApp
+from transom.adapters.oauth.people import name_of, standing_of
 from transom.auth.principal import Principal
 from transom.features.oauth.clients import BadClient, destination, is_on_this_device
 from transom.features.oauth.pages import PRIVATE_HEADERS, page
@@ -88,7 +87,7 @@ class Visit:
             site=self._hub.name,
             client=client.name,
             publisher=publisher_of(client.client_id),
-            person=person.id,
+            person=await name_of(self._hub.app, self._context(person, {})),
             destination=destination(grant.redirect_uri),
             on_this_device=is_on_this_device(grant.redirect_uri),
             choice=choice,
@@ -107,7 +106,8 @@ class Visit:
         approval = None
         if form.get("decision") == "allow":
             scopes = [scope for scope in shown if ("scope", scope) in pairs]
-            approval = Approval(person, scopes, self._standing(person))
+            name = await name_of(self._hub.app, self._context(person, {}))
+            approval = Approval(person, name, scopes, standing_of(self._hub.app, person))
         response = await self._blocking(
             partial(authority.create_authorization_response, grant.request, approval, grant)
         )
@@ -119,12 +119,6 @@ class Visit:
             self._hub.audit.record(ctx, OK)
         response.headers += PRIVATE_HEADERS
         return response
-
-    def _standing(self, person: Principal) -> dict[str, Any]:
-        app = self._hub.app
-        looked_up = isinstance(app, WebApp) and app.loads_users and person.user is not None
-        standing: dict[str, Any] = {} if looked_up else msgspec.json.decode(msgspec.json.encode(person))
-        return standing
 
     def _refuse(self, authority: Authority, error: OAuth2Error) -> HttpResponse:
         problem = error.description or f"The client's request is not valid ({error.error})."

@@ -24,6 +24,7 @@ CODE_SECONDS = 120
 
 class Approval(NamedTuple):
     person: Principal
+    name: str
     scopes: Sequence[str]
     standing: Mapping[str, Any]
 
@@ -47,12 +48,13 @@ class CodeGrant(AuthorizationCodeGrant[Client, Any, Credential]):
         return new_secret()
 
     def save_authorization_code(self, code: str, request: OAuth2Request[Client, Any]) -> None:
-        (person, scopes, standing), client, now = request.user, request.client.record, time.time()
+        (person, name, scopes, standing), client, now = request.user, request.client.record, time.time()
         grant = GrantRecord(
             id=secrets.token_hex(8),
             client_id=client.client_id,
             client_name=client.name,
             person=person.id,
+            person_name=name,
             user=person.user,
             scopes=scopes,
             audience=self.server.base,

@@ -118,6 +118,7 @@ oauth_grants = Table(
     Column("client_id", Text, nullable=False),
     Column("client_name", Text, nullable=False),
     Column("person", Text, nullable=False),
+    Column("person_name", Text, nullable=False),
     Column("app_user", Text),
     Column("scopes", JSON, nullable=False),
     Column("audience", Text, nullable=False),

@@ -1,0 +1,217 @@
+import base64
+import json
+import time
+from contextlib import closing, contextmanager
+
+import httpx2
+import pytest
+from joserfc import jwt
+from joserfc.jwk import ECKey, OctKey, RSAKey
+
+from tests.oauth.flow import BASE, ROLES, Caller, add_tools, open_shop, present
+from tests.oauth.web import web_server
+from tests.support import wire
+from transom import Server
+from transom.adapters.oauth.provider_keys import OUTAGE_SECONDS, PAUSE_SECONDS, RENEW_SECONDS
+
+FIRST = RSAKey.generate_key(2048, {"kid": "first"})
+SECOND = ECKey.generate_key("P-256", {"kid": "second"})
+DISCOVERY = "/team/.well-known/openid-configuration"
+
+
+class Provider:
+    def __init__(self, web):
+        self.web, self.issuer = web, f"{web.url}/team"
+        web.pages[DISCOVERY] = {"issuer": self.issuer, "jwks_uri": f"{web.url}/keys"}
+        self.publish(FIRST)
+
+    def publish(self, *keys):
+        odd = [{"kty": "new", "kid": "x"}, {"kty": "RSA", "kid": "y"}]
+        self.web.pages["/keys"] = {"keys": odd + [key.as_dict(private=False) for key in keys]}
+
+    @property
+    def fetches(self):
+        return sum(path == "/keys" for _, path in self.web.requests)
+
+    def claims(self, **changes):
+        usual = {"iss": self.issuer, "aud": f"{BASE}/mcp", "sub": "u1", "exp": time.time() + 600}
+        return present(usual | {"scope": "orders:read"} | changes)
+
+    def token(self, key=FIRST, header=None, **changes):
+        header = {"alg": "RS256" if key.key_type == "RSA" else "ES256", "kid": key.kid} | (header or {})
+        return jwt.encode(present(header), self.claims(**changes), key, [header["alg"]])
+
+    @contextmanager
+    def protecting(self, db=None, **oauth):
+        server = Server(db=db, public_url=BASE, roles=ROLES, oauth={"issuer": self.issuer} | oauth)
+        add_tools(server)
+        with (
+            closing(server),
+            httpx2.Client(transport=httpx2.WSGITransport(server.wsgi), base_url=BASE) as http,
+        ):
+            yield Caller(server, http)
+
+
+@pytest.fixture
+def provider():
+    with web_server() as web:
+        yield Provider(web)
+
+
+@pytest.fixture
+def mcp(provider):
+    with provider.protecting() as caller:
+        yield caller
+
+
+def compact(*parts):
+    return ".".join(
+        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts
+    )
+
+
+def test_a_client_is_sent_to_the_provider(mcp, provider):
+    challenge = mcp.post("stale", wire.message("ping"), "/graphql/mcp", host="other.example")
+    url = f"{BASE}/.well-known/oauth-protected-resource/graphql/mcp"
+    assert challenge.headers["www-authenticate"] == (
+        f'Bearer error="invalid_token", scope="data:read schema:read", resource_metadata="{url}"'
+    )
+    metadata = mcp.http.get(url).json()
+    assert (metadata["resource"], metadata["authorization_servers"]) == (
+        f"{BASE}/graphql/mcp",
+        [provider.issuer],
+    )
+    assert mcp.http.get("/.well-known/oauth-authorization-server").status_code == 404
+    assert mcp.http.post("/mcp/oauth/token").status_code == 404
+
+
+def test_scopes_are_the_rights_until_roles_are_mapped(mcp, provider):
+    token = provider.token(scope="orders:read admin", roles=["admin"], aud=["x", f"{BASE}/graphql/mcp/"])
+    assert (mcp.tools(token), mcp.whoami(token)["id"]) == ({"read_orders"}, "oauth:u1")
+    assert mcp.tools(provider.token(scope=None, scp=["orders:write"], header={"kid": None})) == {
+        "edit_orders"
+    }
+    refused = mcp.post(token, wire.call("edit_orders"))
+    assert refused.status_code == 403
+    assert 'error="insufficient_scope", scope="orders:write"' in refused.headers["www-authenticate"]
+
+
+def test_bad_tokens_are_refused(mcp, provider):
+    good = provider.token()
+    header, _, signature = good.split(".")
+    with_public_key = OctKey.import_key(FIRST.as_dict(private=False)["n"])
+    tokens = {
+        "expired": provider.token(exp=time.time() - 1),
+        "endless": provider.token(exp=None),
+        "odd expiry": provider.token(exp="never"),
+        "early": provider.token(nbf=time.time() + 600),
+        "other audience": provider.token(aud="https://other.example/mcp"),
+        "longer audience": provider.token(aud=f"{BASE}/mcp-other"),
+        "the site as audience": provider.token(aud=BASE),
+        "no audience": provider.token(aud=None),
+        "empty audience": provider.token(aud=[]),
+        "other issuer": provider.token(iss=f"{provider.issuer}/"),
+        "nobody": provider.token(sub=None),
+        "unprintable subject": provider.token(sub="a\0"),
+        "bound to a key": provider.token(cnf={"jkt": "x"}),
+        "other key": provider.token(SECOND, {"kid": "first"}),
+        "unsigned": compact({"alg": "none", "kid": "first"}, provider.claims()) + ".",
+        "signature cut off": good.removesuffix(signature),
+        "altered": f"{header}.{compact(provider.claims(sub='u2'))}.{signature}",
+        "symmetric": jwt.encode({"alg": "HS256", "kid": "first"}, provider.claims(), with_public_key),
+        "header is a list": compact(["alg"], {}, 1),
+        "odd algorithm": compact({"alg": []}, {}, 1),
+        "odd key id": compact({"alg": "RS256", "kid": {}}, {}, 1),
+        "odd crit": compact({"alg": "RS256", "crit": [[]]}, {}, 1),
+        "noise": "a.b.c",
+        "dots": "..",
+    }
+    assert mcp.status(good) == 200
+    assert {name: mcp.status(token) for name, token in tokens.items()} == dict.fromkeys(tokens, 401)
+    assert mcp.status(tokens["other audience"], host="other.example") == 401
+
+
+def test_a_named_audience_and_algorithm(provider):
+    provider.publish(FIRST, SECOND)
+    with provider.protecting(audience="api://shop", algorithms=["ES256"]) as mcp:
+        tokens = [
+            provider.token(SECOND, aud="api://shop"),
+            provider.token(SECOND),
+            provider.token(aud="api://shop"),
+        ]
+        assert list(map(mcp.status, tokens)) == [200, 401, 401]
+
+
+def test_claims_are_mapped(provider):
+    roles = {"realm_access.roles": {"sales": "clerk"}, "https://id.example/boss": {"true": ["admin"]}}
+    with provider.protecting(roles=roles, attributes={"tenant": "org.id", "other": "org"}) as mcp:
+        everything = "orders:read orders:write admin"
+        clerk = {"realm_access": {"roles": ["sales", "admin", {}]}, "org": {"id": 7}}
+        who = mcp.whoami(provider.token(**clerk))
+        assert (who["roles"], who["scopes"], who["attributes"]) == (["clerk"], ["orders:read"], {"tenant": 7})
+        assert mcp.tools(provider.token(scope=everything, **clerk)) == {"read_orders", "edit_orders"}
+        assert mcp.tools(provider.token(scope=everything)) == set()
+        boss = {"https://id.example/boss": True}
+        assert mcp.tools(provider.token(**boss)) == {"read_orders"}
+        assert "purge" in mcp.tools(provider.token(scope="admin", **boss))
+
+
+def test_a_provider_with_its_own_names_for_scopes_or_none(provider):
+    with provider.protecting(scope_names={"orders:write": "Orders.Edit"}) as mcp:
+        assert mcp.tools(provider.token(scope="Orders.Edit")) == {"edit_orders"}
+        refused = mcp.post(provider.token(scope="orders:write"), wire.call("edit_orders"))
+        assert 'scope="Orders.Edit"' in refused.headers["www-authenticate"]
+    with provider.protecting(default_roles=["clerk"], token_scopes="ignore") as mcp:
+        assert mcp.tools(provider.token(scope="openid")) == {"read_orders", "edit_orders"}
+
+
+@pytest.mark.parametrize("rule", [None, "grant"])
+def test_a_claim_names_the_apps_user(provider, rule):
+    oauth = {"issuer": provider.issuer, "user_claim": "login", "token_scopes": rule}
+    with open_shop(public_url=BASE, oauth=oauth) as shop:
+        assert shop.tools(provider.token(login="bob", scope="orders:read orders:write")) == {"read_orders"}
+        assert shop.tools(provider.token(login="eve")) == {"read_orders"}
+        assert shop.tools(provider.token(login="eve", scope=None)) == set()
+        assert (shop.status(provider.token(login="gone")), shop.status(provider.token())) == (401, 401)
+
+
+def test_a_signed_link_ends_with_the_token(provider, make_database, wait):
+    with provider.protecting(make_database("sqlite", "CREATE TABLE pay (amount INT);\n")) as mcp:
+        token = provider.token(scope="schema:read data:read", exp=int(time.time()) + 100)
+        link = mcp.post(token, wire.call("get_sql_scripts")).json()["result"]["structuredContent"]["url"]
+        assert "pay" in mcp.http.get(link).text
+        wait(101)
+        assert mcp.http.get(link).status_code == 401
+
+
+def test_keys_rotate_without_a_flood_of_fetches(mcp, provider, wait):
+    assert mcp.status(provider.token()) == 200
+    provider.publish(FIRST, SECOND)
+    wait(PAUSE_SECONDS + 1)
+    assert mcp.status(provider.token(SECOND)) == 200
+    assert {mcp.status(provider.token(SECOND, {"kid": str(number)})) for number in range(10)} == {401}
+    assert provider.fetches == 2
+    provider.publish(SECOND)
+    wait(RENEW_SECONDS + 1)
+    assert (mcp.status(provider.token()), mcp.status(provider.token(SECOND))) == (401, 200)
+
+
+def test_an_outage_is_survived_for_a_day(mcp, provider, wait):
+    assert mcp.status(provider.token()) == 200
+    pages, provider.web.pages = provider.web.pages, {}
+    wait(RENEW_SECONDS + 1)
+    with provider.protecting() as restarted:
+        assert (mcp.status(provider.token()), restarted.status(provider.token())) == (200, 200)
+    wait(OUTAGE_SECONDS)
+    assert mcp.status(provider.token()) == 503
+    provider.web.pages = pages
+    wait(PAUSE_SECONDS + 1)
+    assert mcp.status(provider.token()) == 200
+
+
+def test_discovery_must_name_the_same_issuer(mcp, provider, caplog):
+    provider.web.pages[DISCOVERY]["issuer"] = provider.web.url
+    assert (mcp.status(provider.token()), provider.fetches) == (503, 0)
+    assert "names the issuer" in caplog.text
+    with provider.protecting(jwks_url=f"{provider.web.url}/keys") as direct:
+        assert direct.status(provider.token()) == 200
