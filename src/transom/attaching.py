@@ -6,6 +6,7 @@ from typing import Any
 
 from transom.adapters.templates import calling
 from transom.adapters.web.base import WebApp
+from transom.api_wiring import install_app_api
 from transom.errors import ConfigurationError
 from transom.runtime.scheduling import background_loop
 from transom.server import Server
@@ -26,7 +27,11 @@ def attach_app(server: Server, app: WebApp) -> None:
         setattr(app.native, _MARK, server)
     app.join(server, server.router.gate)
     calling.install(server, app)
-    server.preparation.pending += [partial(_add_databases, server, app), partial(_add_structure, server, app)]
+    server.preparation.pending += [
+        partial(_add_databases, server, app),
+        partial(_add_structure, server, app),
+        partial(_add_api, server),
+    ]
 
 
 def server_of(native_app: Any) -> Server | None:
@@ -54,3 +59,8 @@ def _add_structure(server: Server, app: WebApp) -> None:
     from transom.structure_wiring import install_structure
 
     install_structure(server, app)
+
+
+def _add_api(server: Server) -> None:
+    with server.installing():
+        install_app_api(server)

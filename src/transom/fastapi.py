@@ -17,6 +17,7 @@ __all__ = ["attach", "current_user"]
 
 def attach(
     app: Starlette,
+    /,
     name: str = "transom",
     *,
     user: Callable[..., Any] | None = None,

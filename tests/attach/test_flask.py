@@ -69,3 +69,9 @@ def test_an_app_that_owns_the_endpoint_keeps_it(app):
     client = app.test_client()
     assert client.post("/mcp", follow_redirects=True).text == "own"
     assert client.post("/graphql/mcp").status_code == 401
+
+
+def test_the_settings_under_app_can_be_keywords(app):
+    mcp = attach(app, load_user={"1": ANN}.get, app={"user": 1})
+    probes.install(mcp, lambda ctx: {}, None)
+    assert Client(mcp).call_tool("whoami")["structuredContent"]["user"] == "ann"
