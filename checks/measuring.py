@@ -36,6 +36,7 @@ class Check:
         ours, theirs = sorted(ours, key=str), sorted(theirs, key=str)
         missing, extra = set(theirs) - set(ours), set(ours) - set(theirs)
         detail = f"; missing {sorted(missing)[:8]}, extra {sorted(extra)[:8]}" if missing or extra else ""
+        detail = detail or (f": {ours} against {theirs}"[:300] if ours != theirs else "")
         self.expect(what, theirs and ours == theirs, f"{len(ours)} of {len(theirs)}{detail}")
 
     def download(self, tool):

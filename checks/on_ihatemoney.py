@@ -8,7 +8,7 @@ app = import_module("project").app
 models = import_module("ihatemoney.models")
 filters = set(app.jinja_env.filters)
 hooks = {
-    kind: [function.__name__ for functions in registry.values() for function in functions]
+    kind: [getattr(each, "func", each).__name__ for functions in registry.values() for each in functions]
     for kind, registry in {
         "before_request": app.before_request_funcs,
         "after_request": app.after_request_funcs,

@@ -18,6 +18,7 @@ import_module("project")
 from django import test  # noqa: E402
 from django.apps import apps  # noqa: E402
 from django.contrib.admindocs.views import extract_views_from_urlpatterns  # noqa: E402
+from django.db import connection  # noqa: E402
 from django.dispatch import Signal  # noqa: E402
 from django.template import engines  # noqa: E402
 from django.template.autoreload import get_template_directories  # noqa: E402
@@ -58,7 +59,7 @@ def really_rendered(browsers, view):
     path = re.sub(r"<[^>]+>", "1", path)
     for browser in browsers:
         response = browser.get(path)
-        if response.status_code == 200 and response.templates:
+        if response.status_code == 200 and response.templates and response.templates[0].name:
             if hasattr(response, "template_name"):
                 return path, response.resolve_template(response.template_name).template.name
             return path, response.templates[0].name
@@ -93,11 +94,19 @@ def check_templates_of_views(check, user):
 
 def main():
     user = add_rows()
+    get_resolver().check()
+    # Counted before Transom adds receivers of its own, which it does not list.
+    receivers = handled_signals(sys.modules, Signal, lambda signal: len(signal.receivers))
     check = Check(None)
     check.budgets()
     entities = check.download("get_admin_entity_class_schema")
+    # One of Oscar's models is a view that exists only on PostgreSQL.
+    present = connection.introspection.table_names(include_views=True)
+    tables = [model._meta.db_table for model in apps.get_models() if model._meta.db_table in present]
     check.same(
-        "entities", [each["table"] for each in entities], [m._meta.db_table for m in apps.get_models()]
+        "entities whose table exists",
+        [each["table"] for each in entities if each["table"] in present],
+        tables,
     )
     routes = extract_views_from_urlpatterns(get_resolver().url_patterns)
     names = [name and ":".join([*(spaces or ()), name]) for _, _, spaces, name in routes]
@@ -113,8 +122,7 @@ def main():
         check.same(f"{kind}s", {each["name"] for each in check.functions(kind)} - {"ezyfunction"}, theirs)
     signals = [each for each in check.download("get_admin_event_schema") if each["kind"] == "django signal"]
     counts = [len(each["handlers"]) for each in signals if each["handlers"]]
-    theirs = handled_signals(sys.modules, Signal, lambda signal: len(signal.receivers))
-    check.same("signals with receivers, by their number", counts, theirs)
+    check.same("signals with receivers, by their number", counts, receivers)
     check.query("SELECT count(*) FROM catalogue_product", apps.get_model("catalogue.Product").objects.count())
     check_templates_of_views(check, user)
     check.finish()

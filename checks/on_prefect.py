@@ -13,10 +13,11 @@ check.budgets()
 mappers = import_module("prefect.server.database.orm_models").Base.registry.mappers
 entities = check.download("get_admin_entity_class_schema")
 check.same("entities", [each["table"] for each in entities], [each.local_table.name for each in mappers])
-views = [view for view in check.views() if view["uri"].startswith("/api/")]
+views = [view for view in check.views() if view["uri"].startswith("/api/") and view["name"] != "api:static"]
 routes = [
     (f"/api{route.path}", *sorted(route.methods or ["WEBSOCKET"]))
     for route in iter_route_contexts(api.routes)
+    if route.endpoint
 ]
 check.same("routes under /api", [(view["uri"], *sorted(view["methods"])) for view in views], routes)
 paths = check.download("get_admin_swagger")["paths"] | check.download("get_web_swagger")["paths"]

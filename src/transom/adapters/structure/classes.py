@@ -1,7 +1,8 @@
 """The data classes that the app's own code defines."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
+from types import ModuleType
 
 from transom.adapters.source import location, qualified_name, summary
 from transom.adapters.structure.fields import kind_of
@@ -20,14 +21,17 @@ def every_class() -> list[type]:
     return list(found.values())
 
 
-def class_items(own_modules: Collection[str]) -> list[Facts]:
+def class_items(own_modules: Mapping[str, ModuleType]) -> list[Facts]:
     own = (
         cls
         for cls in every_class()
         if type(module := vars(cls).get("__module__")) is str and module in own_modules
     )
     # `Page[Order]` is only a use of the generic class `Page`.
-    classes = {qualified_name(cls): cls for cls in own if "[" not in cls.__name__ and kind_of(cls)}
+    data_classes = [cls for cls in own if "[" not in cls.__name__ and kind_of(cls)]
+    # Of two classes with one name, the one that the module has under that name wins.
+    data_classes.sort(key=lambda cls: vars(own_modules[cls.__module__]).get(cls.__name__) is cls)
+    classes = {qualified_name(cls): cls for cls in data_classes}
     uses = Counter(cls.__name__ for cls in classes.values())
     return [
         {"name": cls.__name__ if uses[cls.__name__] == 1 else qualified, "qualifiedName": qualified}

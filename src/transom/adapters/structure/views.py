@@ -81,7 +81,8 @@ class AppViews:
         }
         facts: Facts = {"methods": list(methods), "templates": _templates(by_method, main)}
         contexts = union(each.contexts for each in by_method.values())
-        unsure = main in by_method and by_method[main].contexts and not by_method[main].complete
+        usual = by_method.get(main)
+        unsure = usual and not usual.complete and (usual.templates or usual.contexts)
         if facts["templates"] or unsure:
             facts["variables"] = pages.variables(contexts)
             shared = self._shared(tuple(self.routing.context_processors(route)))

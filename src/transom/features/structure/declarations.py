@@ -7,6 +7,7 @@ import msgspec
 
 from transom.catalog.structure import Facts, Kind
 from transom.errors import ConfigurationError
+from transom.runtime.faults import log
 from transom.settings.structure import SECTIONS, StructureSettings, check_declaration
 
 Provider = Callable[[], Iterable[Mapping[str, Any]]]
@@ -37,8 +38,22 @@ class Declarations:
 
     def current(self, kind: Kind) -> list[Facts]:
         """It blocks, and runs the owner's code."""
-        provided = [_checked(kind, dict(facts)) for provide in self._providers[kind] for facts in provide()]
-        return [*self._stated[kind], *provided]
+        return [
+            *self._stated[kind],
+            *(facts for each in self._providers[kind] for facts in _provided(kind, each)),
+        ]
+
+
+def _provided(kind: str, provide: Provider) -> list[Facts]:
+    name = getattr(provide, "__qualname__", type(provide).__name__)
+    try:
+        return [_checked(kind, dict(facts)) for facts in provide()]
+    except ConfigurationError as error:
+        return [{"name": name, "error": str(error)}]
+    except Exception as error:
+        log.exception("The %s provider %s failed.", kind, name)
+        said = f"This provider raised {type(error).__name__}. The server's log has the details."
+        return [{"name": name, "error": said}]
 
 
 def _checked(kind: str, facts: Facts) -> Facts:

@@ -10,6 +10,9 @@ from transom.sql.credentials import is_credential
 
 MASK = "***"
 _SHORTEST = 4
+#: With this many letters and digits, a secret is recognised whatever stands between its pieces.
+_DISTINCT = 8
+_BETWEEN = r"[\W_]{0,8}"
 #: A secret such as `postgres` is also a word in honest names, so it is looked for in values and prose only.
 _WORDLIKE = re.compile(r"[a-z_.-]{1,15}|[A-Z][a-z]{1,11}|.{1,7}")
 _VALUES = frozenset({"default", "example", "examples", "const"})
@@ -21,8 +24,8 @@ class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         kept = {secret.strip() for secret in secrets if len(secret.strip()) >= _SHORTEST}
         words = {secret for secret in kept if _WORDLIKE.fullmatch(secret)}
-        self._anywhere = _any_of(spelling for secret in kept - words for spelling in _spellings(secret))
-        self._as_word = _any_of(words, r"(?<!\w)(?:{})(?!\w)")
+        self._anywhere = _any_of(pattern for secret in kept - words for pattern in _spellings(secret))
+        self._as_word = _any_of(rf"(?<!\w){re.escape(word)}(?!\w)" for word in words)
 
     def clean(self, node: Any, prose: bool = False, name: str = "") -> Any:
         """A copy without secrets. `name` is that of the field which the node describes."""
@@ -57,11 +60,16 @@ def _holds_text(value: Any) -> bool:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it may stand in a URL, a pattern, a string literal or a docstring that was put on one line."""
-    escaped = {quote(secret, safe=""), quote(secret), quote_plus(secret), re.escape(secret)}
-    return {secret, " ".join(secret.split()), repr(secret)[1:-1], json.dumps(secret)[1:-1], *escaped}
+    """Patterns for it as it may stand in a URL, a string literal, or a name that was made from either."""
+    quoted = (quote(secret, safe=""), quote(secret), quote_plus(secret))
+    literals = (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], re.escape(secret), *quoted)
+    patterns = set(map(re.escape, literals))
+    if any(map(str.isdigit, secret)) and len("".join(pieces := re.findall(r"[^\W_]+", secret))) >= _DISTINCT:
+        patterns.add(f"(?i:{_BETWEEN.join(pieces)})")
+    return patterns
 
 
-def _any_of(texts: Iterable[str], frame: str = "{}") -> re.Pattern[str] | None:
-    longest_first = sorted(set(texts), key=len, reverse=True)
-    return re.compile(frame.format("|".join(map(re.escape, longest_first)))) if longest_first else None
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str] | None:
+    # Exact spellings come first, and among them the longest, so that no part of a secret is left over.
+    ordered = sorted(set(patterns), key=lambda pattern: (pattern.startswith("(?i:"), -len(pattern)))
+    return re.compile("|".join(ordered)) if ordered else None

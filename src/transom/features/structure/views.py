@@ -147,7 +147,7 @@ class ViewIndex:
             entries = [self._add(uri or "", name, None)]
             if not uri:
                 near = nearest(str(name), filter(None, (entry.name for entry in self._entries[:-1])))
-                facts = facts | {"error": f"No route has this name. Nearest: {', '.join(near) or 'none'}."}
+                facts = {"error": f"No route has this name. Nearest: {', '.join(near) or 'none'}."} | facts
         for entry in entries:
             entry.declared.append({key: value for key, value in facts.items() if key != "uri"})
             if "admin" in facts:

@@ -1,0 +1,93 @@
+"""Run by test_django.py, in a process of their own because Django is configured once."""
+
+import os
+
+import django
+import pytest
+from django.conf import settings
+from openapi_spec_validator import validate
+
+from tests.structure.support import Explorer, templates, variables
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "shop.settings"
+    django.setup()
+    explorer = Explorer(None, state=f"sqlite:///{folder}/state.db")
+    yield explorer
+    explorer.server.close()
+
+
+@pytest.mark.parametrize(
+    ("uri", "name", "expected", "typed"),
+    [
+        (
+            "/books",
+            "books:list",
+            {"shop/book_list.html": True},
+            {"book_list": "QuerySet[Book]", "page_obj": "Page"},
+        ),
+        ("/books/3/", "books:detail", {"shop/book_detail.html": True}, {"book": "Book", "cart_size": "int"}),
+        ("/books/3/edit/", "books:edit", {"edit.html": True}, {"book": "Book", "form": "BookForm"}),
+        ("/books/3/quick/", "books:quick", {"quick.html": True}, {}),
+        ("/books/new/", "books:new", {"new.html": True}, {"form": "BookForm"}),
+        ("/adaptive/", None, {"part.html": False, "full.html": False}, {}),
+        ("/switching/", None, {"part.html": False, "full.html": False}, {}),
+        ("/archive/2020/", None, {"year.html": True}, {}),
+        ("/vi/about/", "about", {"about.html": True}, {}),
+    ],
+)
+def test_views(shop, uri, name, expected, typed):
+    view = shop.view(uri)
+    assert (view["name"], templates(view)) == (name, expected)
+    assert typed.items() <= variables(view).items()
+    assert "user" in view["sharedVariables"]
+
+
+def test_methods_and_handlers(shop):
+    assert shop.view("/books/3/edit/")["methods"] == ["GET", "POST"]
+    assert shop.view("/hook/whsec.9f8e7d6c5b4a")["methods"] == ["POST"]
+    assert shop.view("/api/books/")["methods"][:2] == ["GET", "POST"]
+    assert shop.view("/api/books/1/")["handler"] == "shop.urls.Books"
+    assert shop.view("/api/stock/")["handler"] == "shop.urls.stock"
+
+
+def test_the_admin_site_is_the_back_office_wherever_it_is(shop):
+    change = shop.view("/office/shop/book/1/change", "admin")
+    assert change["name"] == "admin:shop_book_change"
+    assert templates(change)["admin/change_form.html"] is True
+    assert templates(shop.view("/office/login/", "admin")) == {"admin/login.html": True}
+    assert "submit_row" in shop.items("get_admin_ezy_function_schema")
+    assert "submit_row" not in shop.items("get_web_ezy_function_schema")
+
+
+def test_classes(shop):
+    classes = shop.items("get_web_class_schema")
+    assert classes["BookForm"]["fields"][0].items() >= {"doc": "As printed.", "maxLength": 80}.items()
+    assert [each["name"] for each in classes["BookSerializer"]["fields"]] == ["id", "title"]
+    assert [name for name, item in classes.items() if "error" in item] == ["BrokenSerializer"]
+
+
+def test_built_openapi_and_secrets(shop):
+    for side in ("admin", "web"):
+        validate(shop.download(f"get_{side}_swagger"))
+    body = shop.download("get_web_swagger")["paths"]["/api/books/"]["post"]["requestBody"]
+    assert body["content"]["application/json"]["schema"]["required"] == ["title"]
+    assert not [tool for tool in shop.downloads() if "9f8e7d6c5b4a" in shop.file(tool)]
+
+
+def test_drf_spectacular(shop):
+    from django.test import override_settings
+
+    from transom.structure_wiring import openapi_document
+
+    with override_settings(
+        INSTALLED_APPS=[*settings.INSTALLED_APPS, "drf_spectacular"],
+        REST_FRAMEWORK={"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema"},
+    ):
+        document = openapi_document(shop.server.app)
+    assert "x-errors" not in document, document["x-errors"]
+    assert "Book" in document["components"]["schemas"]
+    assert "/api/books/{id}/" in document["paths"]
