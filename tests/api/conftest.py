@@ -14,10 +14,16 @@ def mock():
         yield server
 
 
+@pytest.fixture(scope="session")
+def common_settings(tmp_path_factory):
+    """One state database for all, since making one takes longer than most of these tests."""
+    return {"state": str(tmp_path_factory.mktemp("state") / "state.db"), "rate_limit": "100000/minute"}
+
+
 @pytest.fixture
-def make_server():
+def make_server(common_settings):
     with ExitStack() as stack:
-        yield lambda **settings: stack.enter_context(closing(Server(**settings)))
+        yield lambda **settings: stack.enter_context(closing(Server(**common_settings | settings)))
 
 
 @pytest.fixture
@@ -38,8 +44,8 @@ def save(tmp_path):
 def bridge(mock, make_server, save):
     """`bridge(paths)` is a server for a document with these paths, whose service is the mock under /v1."""
 
-    def build(paths, root=None, settings=None, **service):
+    def build(paths, root=None, **service):
         service = {"document": save(paths, **(root or {})), "base_url": f"{mock.url}/v1"} | service
-        return make_server(api={"services": {"shop": service}}, **(settings or {}))
+        return make_server(api={"services": {"shop": service}})
 
     return build

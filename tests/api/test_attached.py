@@ -39,12 +39,16 @@ def load_user(key: str) -> User:
     return User(id=key)
 
 
+def reader(user):
+    return Principal(user.id, scopes=["api:read"], user=user.id)
+
+
 @pytest.fixture
-def attached():
+def attached(common_settings):
     with ExitStack() as stack:
 
-        def attach(framework, app, **options):
-            server = stack.enter_context(closing(framework.attach(app, **options)))
+        def attach(framework, native, **options):
+            server = stack.enter_context(closing(framework.attach(native, **common_settings | options)))
             server.preparation.run()
             if "find_tools" not in server.registry.snapshot.subjects("tool"):
                 install_app_api(server)
@@ -88,15 +92,15 @@ def fastapi_app():
 
 def test_only_the_apps_api_is_offered(attached, fastapi_app):
     assert found(attached(for_fastapi, fastapi_app, api={"writes": ["*"]})) == [
-        "upload",
         "me",
         "moved",
         "put_part",
+        "upload",
     ]
 
 
 def test_the_app_is_called_through_its_middleware_as_the_caller(attached, fastapi_app):
-    server = attached(for_fastapi, fastapi_app, user=current_user, load_user=load_user)
+    server = attached(for_fastapi, fastapi_app, user=current_user, load_user=load_user, principal=reader)
     client = agreeing(server, principal=Principal("an", scopes=["api:read"], user="7"))
     assert client.call_tool("call_read_tool", {"name": "me"})["structuredContent"]["body"] == {"id": "7"}
     assert "/me" in fastapi_app.state.seen

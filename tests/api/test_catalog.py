@@ -156,3 +156,11 @@ def test_browsing_reaches_every_tool_once(bridge):
     assert "Did you mean Shelf number 7" in error_of(
         client.call_tool("find_tools", {"group": "shelf numbre 7"})
     )
+
+
+def test_the_owner_hears_of_idle_patterns_and_missing_parts(bridge, caplog):
+    bridge(SHOP | {"/more": {"$ref": "more.yaml"}}, exclude=["listOrdres"], writes=["create*"])
+    assert [record.getMessage() for record in caplog.records] == [
+        "'listOrdres' in `exclude` matches no operation of shop. Did you mean listOrders?",
+        "The document of shop refers to parts that it does not hold, such as more.yaml.",
+    ]

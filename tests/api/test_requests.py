@@ -192,7 +192,7 @@ def test_a_path_value_cannot_leave_its_place(bridge, mock, value):
 
 
 def test_any_path_value_is_refused_or_arrives_whole(bridge, mock):
-    server = bridge(ITEM, settings={"rate_limit": "10000/minute"})
+    server = bridge(ITEM)
 
     @settings(max_examples=100, suppress_health_check=list(HealthCheck))
     @given(st.text("./\\%2eEfF?#@:;& é", max_size=6))

@@ -47,7 +47,8 @@ def offer_app(hub: Hub, app: App, describe: Callable[[], Json]) -> None:
         # The GraphQL endpoint is no ordinary operation, wherever it is.
         document.operations = [each for each in document.operations if each.path != endpoint]
         api = Api(hub, NAME, OwnApp(app, settings, key_parameters(document.security_schemes)))
-        offer_operations(api, document, settings, label=NAME * bool(settings.services), is_api=is_api)
+        label, own_rules = NAME * bool(settings.services), None if endpoint or settings.services else settings
+        offer_operations(api, document, settings, label=label, own_rules=own_rules, is_api=is_api)
 
     source = Awaited(NAME, load, awaited)
     # Describing a large app takes seconds, which only those who use its API should wait for.

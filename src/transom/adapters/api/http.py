@@ -1,6 +1,7 @@
 """Another service, reached over HTTP with its own credential."""
 
 import logging
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -41,6 +42,11 @@ def _client() -> "httpx2.Client":
     logging.getLogger("httpx2").addFilter(lambda record: not _sending.get())
     # Callers share the client, so it must keep nothing from one answer for the next request.
     return httpx2.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
+
+
+if hasattr(os, "register_at_fork"):
+    # Workers must not share the connection over which their parent fetched a document.
+    os.register_at_fork(after_in_child=_client.cache_clear)
 
 
 class Service:

@@ -29,7 +29,10 @@ def offer_service(hub: Hub, name: str, settings: ServiceSettings) -> None:
             base_url_of(name, settings, document), Credentials(name, settings, document.security_schemes)
         )
         has_company = len(shared.services.keys() | {name}) > 1
-        offer_operations(service, document, rules, prefix=settings.prefix, label=name * has_company)
+        # The shared patterns may be meant for another API, and any pattern for a GraphQL field.
+        own_rules = None if settings.graphql else settings if has_company or hub.app else rules
+        label = name * has_company
+        offer_operations(service, document, rules, prefix=settings.prefix, label=label, own_rules=own_rules)
 
     if settings.graphql:
         offer_graphql(api(settings.graphql, credentials), "", rules, prefix=settings.prefix)

@@ -80,7 +80,7 @@ async def result_of(
 async def success(api: Api, tool: str, answer: Answer, fields: Sequence[str], ctx: Context) -> Result:
     facts, body, content = answer.facts, answer.body, answer.response.body
     if fields and answer.is_json:
-        body, missing = selected(body, fields)
+        body, missing = await ctx.scheduler.blocking(selected, body, fields)
         content = encode(body)
         if missing:
             present = encode(preview_of(answer.body, 600)).decode()

@@ -14,8 +14,11 @@ from transom.features.api.backend import Api
 from transom.features.api.exposure import access_to, matches
 from transom.features.api.graphql import GraphqlTool
 from transom.features.api.operation_tool import Bridge, OperationTool
+from transom.protocol.errors import excerpt
+from transom.runtime.faults import log
 from transom.runtime.offers import FixedSchema
 from transom.settings.api import Exposure
+from transom.sql.nearest import nearest
 
 #: Hosts reject longer names, counting the server's own.
 _MAX_LISTED_NAME = 56
@@ -28,8 +31,10 @@ def offer_operations(
     *,
     prefix: str = "",
     label: str = "",
+    own_rules: Exposure | None = None,
     is_api: Callable[[Operation], bool] = lambda operation: True,
 ) -> None:
+    """Each pattern of `own_rules` is meant for this document, so one that matches nothing is reported."""
     bridge = Bridge(api, document, rules, label)
     taken = _tool_names(api)
     tools = []
@@ -41,6 +46,21 @@ def offer_operations(
         if bridge.access[operation]:
             tools.append((OperationTool(bridge, operation, name), listed))
     _register(api, tools)
+    if own_rules:
+        _warn_of_idle_patterns(api, own_rules, [*taken, *(each.name for each in document.operations)])
+    if unresolved := sorted(document.references.unresolved):
+        example = excerpt(unresolved[0].partition("?")[0], 80)
+        log.warning(
+            "The document of %s refers to parts that it does not hold, such as %s.", api.name, example
+        )
+
+
+def _warn_of_idle_patterns(api: Api, rules: Exposure, names: list[str]) -> None:
+    for setting in ("writes", "reads", "exclude", "listed"):
+        for pattern in getattr(rules, setting):
+            if not matches([pattern], *names):
+                advice = "".join(f" Did you mean {near}?" for near in nearest(pattern, names, 1))
+                log.warning("%r in `%s` matches no operation of %s.%s", pattern, setting, api.name, advice)
 
 
 def offer_graphql(api: Api, target: str, rules: Exposure, *, prefix: str = "") -> None:
