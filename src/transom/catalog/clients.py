@@ -1,0 +1,117 @@
+"""How each well-known MCP client is told of a server."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+Entry = dict[str, Any]
+
+
+class Client(NamedTuple):
+    title: str
+    #: The user's own configuration, by `sys.platform`. A project's file would put the token in a repository.
+    files: Mapping[str, str]
+    #: The top-level key that holds the servers, by name.
+    section: str
+    #: One server's entry, from its URL and a token. Without a token the client signs in by OAuth.
+    entry: Callable[[str, str | None], Entry]
+    advice: str
+
+
+def _headers(token: str | None, key: str = "headers") -> Entry:
+    return {key: {"Authorization": f"Bearer {token}"}} if token else {}
+
+
+def _typed(url: str, token: str | None) -> Entry:
+    return {"type": "http", "url": url} | _headers(token)
+
+
+def _bridged(url: str, token: str | None) -> Entry:
+    arguments = ["-y", "mcp-remote", url, *(["--allow-http"] if url.startswith("http:") else [])]
+    if not token:
+        return {"command": "npx", "args": arguments}
+    # On Windows a space in an argument splits it, so the header's value comes from the environment.
+    arguments += ["--header", "Authorization:${AUTH_HEADER}"]
+    return {"command": "npx", "args": arguments, "env": {"AUTH_HEADER": f"Bearer {token}"}}
+
+
+def _in_home(path: str) -> dict[str, str]:
+    return dict.fromkeys(("darwin", "linux", "win32"), f"~/{path}")
+
+
+def _in_settings(path: str) -> dict[str, str]:
+    folders = {"darwin": "~/Library/Application Support", "linux": "~/.config", "win32": "%APPDATA%"}
+    return {platform: f"{folder}/{path}" for platform, folder in folders.items()}
+
+
+CLIENTS = {
+    "claude-code": Client(
+        "Claude Code", _in_home(".claude.json"), "mcpServers", _typed, "Run this in your project's folder."
+    ),
+    "claude-desktop": Client(
+        "Claude Desktop",
+        _in_settings("Claude/claude_desktop_config.json"),
+        "mcpServers",
+        _bridged,
+        "Add this under Settings, Developer, Edit Config, then restart Claude. The bridge needs Node.js.",
+    ),
+    "cursor": Client(
+        "Cursor",
+        _in_home(".cursor/mcp.json"),
+        "mcpServers",
+        lambda url, token: {"url": url} | _headers(token),
+        "Add this to ~/.cursor/mcp.json.",
+    ),
+    "vscode": Client(
+        "VS Code",
+        _in_settings("Code/User/mcp.json"),
+        "servers",
+        _typed,
+        "Run the command “MCP: Open User Configuration” and add this.",
+    ),
+    "codex": Client(
+        "Codex",
+        _in_home(".codex/config.toml"),
+        "mcp_servers",
+        lambda url, token: {"url": url} | _headers(token, "http_headers"),
+        "Add this to ~/.codex/config.toml.",
+    ),
+}
+
+
+def entry_name(server_name: str) -> str:
+    """A name that every client accepts."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", server_name).strip("-") or "transom"
+
+
+def snippet(key: str, server_name: str, url: str, token: str | None) -> str:
+    """What a person pastes: a command for Claude Code, and a piece of the file for the others."""
+    client, name = CLIENTS[key], entry_name(server_name)
+    entry = client.entry(url, token)
+    if key == "claude-code":
+        header = ["--header", f"Authorization: Bearer {token}"] if token else []
+        return shlex.join(["claude", "mcp", "add", "--transport", "http", name, url, *header])
+    if client.files["linux"].endswith(".toml"):
+        return "\n".join([f"[{client.section}.{name}]", *_toml_pairs(entry)])
+    return json.dumps({client.section: {name: entry}}, indent=2, ensure_ascii=False)
+
+
+def curl_command(url: str, token: str) -> str:
+    options = [
+        ["curl", url],
+        ["-H", f"Authorization: Bearer {token}"],
+        ["-H", "Content-Type: application/json"],
+        ["-d", json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})],
+    ]
+    return " \\\n  ".join(map(shlex.join, options))
+
+
+def _toml_pairs(table: Entry) -> list[str]:
+    return [
+        f"{key} = {{ {', '.join(_toml_pairs(value))} }}"
+        if isinstance(value, dict)
+        else f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        for key, value in table.items()
+    ]

@@ -1,0 +1,66 @@
+"""What a browser sent in an address or a form."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
+
+from transom.errors import ToolError
+from transom.protocol.errors import excerpt
+from transom.transports.web import HttpRequest
+
+MAX_FIELDS = 2000
+_ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)\s*=\s*(.+)")
+
+
+class Slice(NamedTuple):
+    items: Sequence[Any]
+    total: int
+    number: int
+    pages: int
+
+
+class Fields:
+    def __init__(self, encoded: str = "") -> None:
+        try:
+            # A browser sends every line break as CRLF, and PostgreSQL cannot be asked about a NUL.
+            encoded = encoded.replace("%0D%0A", "%0A").replace("%00", "%EF%BF%BD")
+            self._values = parse_qs(encoded, max_num_fields=MAX_FIELDS)
+        except ValueError:
+            raise ToolError(f"The form has more than {MAX_FIELDS} fields.") from None
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> "Fields":
+        if request.method != "POST":
+            return cls(request.query)
+        if request.body is None:
+            raise ToolError("The form is too large.")
+        return cls(f"{request.body.decode(errors='replace')}&{request.query}")
+
+    def __getitem__(self, name: str) -> str:
+        """Empty when the field was not sent."""
+        return self._values.get(name, [""])[0]
+
+    def all(self, name: str) -> list[str]:
+        return self._values.get(name, [])
+
+    def number(self, name: str, default: int = 0) -> int:
+        return int(self[name]) if re.fullmatch(r"[0-9]{1,15}", self[name]) else default
+
+    def attributes(self, name: str) -> dict[str, str]:
+        """Lines of NAME=VALUE."""
+        values: dict[str, str] = {}
+        for line in filter(None, map(str.strip, self[name].split("\n"))):
+            match = _ATTRIBUTE.fullmatch(line)
+            if match is None or match[1] in values:
+                raise ToolError(
+                    f"Write each attribute once, as NAME=VALUE on a line of its own, not “{excerpt(line)}”."
+                )
+            values[match[1]] = match[2]
+        return values
+
+    def slice(self, items: Sequence[Any], size: int = 50) -> Slice:
+        """The items on the page that the field `page` names."""
+        pages = max(1, -(-len(items) // size))
+        number = min(max(self.number("page"), 1), pages)
+        return Slice(items[(number - 1) * size : number * size], len(items), number, pages)

@@ -1,0 +1,83 @@
+"""What a role or a token can see. No row is read, and nothing is named that this admin cannot see."""
+
+from typing import Any, NamedTuple
+
+from transom.auth.principal import ADMIN, Principal
+from transom.console.pages.tokens import status_of, tokens_shown
+from transom.console.visit import KINDS, Visit
+from transom.data.database import Database
+from transom.errors import ToolError
+from transom.features.data.arguments import DATA_READ
+from transom.features.data.spelling import Spelling
+from transom.runtime.authentication import with_role_scopes
+from transom.runtime.offers import Offer
+from transom.transports.web import HttpResponse
+
+
+class Sight(NamedTuple):
+    table: str
+    visible: bool
+    masked: list[str]
+    filtered: bool
+    #: The row filter, or why the table is closed.
+    remark: str
+
+
+async def show(visit: Visit) -> HttpResponse:
+    roles = list(dict.fromkeys([*visit.hub.settings.roles, ADMIN]))
+    tokens = [record for record in await tokens_shown(visit) if status_of(record) == "active"]
+    subjects = {f"role:{role}": role for role in roles} | {f"token:{each.id}": each.name for each in tokens}
+    subject = visit.fields["as"] or next(iter(subjects))
+    values: dict[str, Any] = {"principal": None, "tables": None, "problem": None}
+    try:
+        if subject not in subjects:
+            raise ToolError("There is no such role or token.")
+        principal = await _principal(visit, subject)
+        visit.record("access", {"name": subjects[subject]})
+        values |= {"principal": principal, "offers": await _offers(visit, principal)}
+        if visit.databases:
+            database = visit.databases.get(visit.fields["database"] or None)
+            sights = await visit.request.scheduler.blocking(_sights, visit, database, principal)
+            values |= {"tables": visit.fields.slice(sights, 100), "queries": principal.may([DATA_READ])}
+    except ToolError as error:
+        values["problem"] = error
+    return await visit.render("access", subjects=subjects, subject=subject, **values)
+
+
+async def _principal(visit: Visit, subject: str) -> Principal:
+    kind, _, name = subject.partition(":")
+    if kind == "role":
+        attributes = visit.fields.attributes("attributes")
+        principal = Principal(
+            attributes.get("id", name), frozenset([name]), attributes=attributes, user=attributes.get("user")
+        )
+        return with_role_scopes(principal, visit.hub.settings.roles)
+    caller = await visit.hub.authenticator.resume(subject, visit.request.scheduler)
+    if caller is None:
+        raise ToolError("This token opens nothing: its user is no longer active in the app.")
+    return caller.principal
+
+
+async def _offers(visit: Visit, principal: Principal) -> dict[str, list[tuple[Offer, bool]]]:
+    """Each of this admin's offers, and whether the other reaches it too."""
+    offers: dict[str, list[tuple[Offer, bool]]] = {}
+    for kind in KINDS:
+        reached = {offer.name for offer in await visit.offers(kind, principal)}
+        marked = [(offer, offer.name in reached) for offer in await visit.offers(kind)]
+        offers[kind] = sorted(marked, key=lambda pair: not pair[1])
+    return offers
+
+
+def _sights(visit: Visit, database: Database, principal: Principal) -> list[Sight]:
+    own, theirs = database.viewer(visit.principal), database.viewer(principal)
+    filters, spelling, bounded = dict(theirs.access.row_filters), Spelling(own), visit.bounded
+    sights = []
+    for key in sorted(own.snapshot.catalog.tables):
+        # An admin without attributes cannot read a table that is filtered for everyone, but knows of it.
+        if key in own.guard.visible or (key.name in own.withheld and not bounded):
+            visible = key in theirs.guard.visible
+            # A filter can name tables and values that a bounded admin may not see.
+            remark = theirs.withheld.get(key.name) or ("" if bounded else filters.get(key, ""))
+            masked = sorted(theirs.guard.masked(key)) if visible else []
+            sights.append(Sight(".".join(spelling.path(key)), visible, masked, key in filters, remark))
+    return sorted(sights, key=lambda sight: not sight.visible)

@@ -1,0 +1,56 @@
+"""The attached app's structure, as the structure tools give it to any client."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from transom.console.visit import Visit
+from transom.errors import ToolError
+from transom.protocol.messages import Json
+from transom.runtime.artifacts import URL_PREFIX
+from transom.transports.web import HttpResponse
+
+
+class Section(NamedTuple):
+    tools: tuple[str, ...]
+    #: The keys of an item that its line shows: the one that heads it, then the others.
+    keys: tuple[str, ...]
+
+
+SECTIONS = {
+    "views": Section(("get_web_view_schema", "get_admin_view_schema"), ("uri", "methods", "name")),
+    "events": Section(("get_admin_event_schema",), ("name", "kind", "handlers")),
+    "templates": Section(("get_admin_template_parameters_schema",), ("name", "type", "parameters")),
+    "functions": Section(("get_admin_ezy_function_schema",), ("name", "kind", "signature")),
+    "entities": Section(("get_admin_entity_class_schema",), ("name", "table", "fields")),
+    "classes": Section(("get_admin_class_schema",), ("name", "kind", "fields")),
+}
+
+
+async def show(visit: Visit) -> HttpResponse:
+    name = visit.fields["kind"] if visit.fields["kind"] in SECTIONS else "views"
+    items: list[Json] = []
+    problem = None
+    try:
+        for tool in SECTIONS[name].tools if visit.hub.app else ():
+            items += await _items(visit, tool)
+    except ToolError as error:
+        problem = error
+    if wanted := visit.fields["q"].strip().casefold():
+        items = [item for item in items if wanted in msgspec.json.encode(item).decode().casefold()]
+    return await visit.render(
+        "app", sections=SECTIONS, section=name, items=visit.fields.slice(items), problem=problem
+    )
+
+
+async def _items(visit: Visit, tool: str) -> list[Json]:
+    result = await visit.call_tool(tool)
+    if result.get("isError"):
+        raise ToolError(result["content"][0]["text"])
+    path = result["structuredContent"]["url"].removeprefix(visit.base_url + URL_PREFIX).partition("?")[0]
+    download = await visit.hub.artifacts.open(visit.context(), path)
+    if download is None:
+        raise ToolError(f"{tool} gave no artifact.")
+    document = await visit.request.scheduler.blocking(lambda: msgspec.json.decode(b"".join(download.chunks)))
+    items: list[Json] = document["items"]
+    return items

@@ -1,0 +1,60 @@
+"""The audit trail, newest first."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from transom.console.visit import Visit
+from transom.errors import ToolError
+from transom.runtime.state import AuditFilter, Outcome
+from transom.transports.web import HttpResponse
+
+PAGE_SIZE = 50
+FILTERS = ("caller", "name", "outcome", "since", "until")
+
+
+async def show(visit: Visit) -> HttpResponse:
+    values: dict[str, Any] = {"records": [], "older": None, "newer": None, "problem": None}
+    try:
+        values |= await visit.request.scheduler.blocking(_page, visit)
+    except ToolError as error:
+        values["problem"] = error
+    filters = {name: visit.fields[name] for name in FILTERS}
+    return await visit.render("audit", outcomes=get_args(Outcome), filters=filters, **values)
+
+
+def _page(visit: Visit) -> dict[str, Any]:
+    fields, bounded = visit.fields, visit.bounded
+    caller, name, outcome = (fields[each].strip() or None for each in FILTERS[:3])
+    wanted = AuditFilter(caller, name, outcome, _moment(fields["since"]), _moment(fields["until"]))
+    before, after = fields.number("before") or None, fields.number("after") or None
+    visit.hub.audit.flush()
+    # One more than a page, to learn whether another follows.
+    found = visit.hub.state.audit.page(
+        _own(wanted, visit) if bounded else wanted, PAGE_SIZE + 1, after=after, before=before
+    )
+    page, more = found[:PAGE_SIZE] if after else found[-PAGE_SIZE:], len(found) > PAGE_SIZE
+    return {
+        "records": [record for _, record in page[::-1] if not bounded or record.user == visit.principal.user],
+        "older": page[0][0] if page and (after or more) else None,
+        "newer": page[-1][0] if page and (more if after else before) else None,
+    }
+
+
+def _own(wanted: AuditFilter, visit: Visit) -> AuditFilter:
+    """Others' arguments and errors can quote any table, so a bounded admin reads only their own records."""
+    kind, _, token_id = (visit.session.caller.reference or "").partition(":")
+    token = visit.hub.state.tokens.by_id(token_id) if kind == "token" else None
+    # Before the token was made, its name may have been someone else's.
+    since = max(wanted.since or 0, token.created if token else 0)
+    return replace(wanted, caller=visit.principal.id, since=since)
+
+
+def _moment(written: str) -> float | None:
+    if not written:
+        return None
+    try:
+        moment = datetime.fromisoformat(written)
+    except ValueError:
+        raise ToolError("Write a time as 2031-12-31T18:30.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

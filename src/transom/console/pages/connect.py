@@ -1,0 +1,33 @@
+"""The server's address, and what to paste into each client."""
+
+from typing import NamedTuple
+
+from transom.catalog.clients import CLIENTS, curl_command, snippet
+from transom.console.visit import KINDS, Visit
+from transom.transports.web import HttpResponse
+
+PLACEHOLDER = "YOUR_TOKEN"
+
+
+class Recipe(NamedTuple):
+    title: str
+    advice: str
+    text: str
+
+
+def recipes(visit: Visit, token: str | None) -> list[Recipe]:
+    url = f"{visit.base_url}/mcp"
+    return [
+        *(
+            Recipe(client.title, client.advice, snippet(key, visit.hub.name, url, token))
+            for key, client in CLIENTS.items()
+        ),
+        Recipe("curl", "Lists the tools that the token reaches.", curl_command(url, token or PLACEHOLDER)),
+    ]
+
+
+async def show(visit: Visit) -> HttpResponse:
+    by_oauth = visit.hub.settings.oauth is not None and visit.fields["with"] != "token"
+    counts = {kind: len(await visit.offers(kind)) for kind in KINDS}
+    shown = recipes(visit, None if by_oauth else PLACEHOLDER)
+    return await visit.render("connect", recipes=shown, by_oauth=by_oauth, counts=counts)

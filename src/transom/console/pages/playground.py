@@ -1,0 +1,52 @@
+"""Running SQL and JPQL through the query tool."""
+
+import time
+from typing import Any
+
+from transom.console.charts import charts_of
+from transom.console.results import grid_of
+from transom.console.visit import Visit
+from transom.errors import ToolError
+from transom.features.data.arguments import DEFAULT_LIMIT
+from transom.features.data.query import NAME
+from transom.transports.web import HttpResponse
+
+
+async def show(visit: Visit) -> HttpResponse:
+    values: dict[str, Any] = {"answer": None, "problem": None}
+    if visit.posted and visit.databases:
+        try:
+            values |= await _run(visit)
+        except ToolError as error:
+            values["problem"] = error
+    return await visit.render("playground", limit=visit.fields.number("limit", DEFAULT_LIMIT), **values)
+
+
+async def _run(visit: Visit) -> dict[str, Any]:
+    fields = visit.fields
+    # Where each page so far began. The byte budget can end a page early, so none can be worked out.
+    starts = fields["starts"].split()
+    arguments = {
+        "queryString": fields["query"],
+        "queryType": fields["language"] or "SQL",
+        "limit": fields.number("limit", DEFAULT_LIMIT),
+        "skip": int(starts[-1]) if starts and starts[-1].isdecimal() and len(starts[-1]) < 16 else 0,
+    }
+    if len(visit.databases) > 1 and fields["database"]:
+        arguments["database"] = fields["database"]
+    began = time.perf_counter()
+    result = await visit.call_tool(NAME, arguments)
+    milliseconds = (time.perf_counter() - began) * 1000
+    answer = result.get("structuredContent", {})
+    if "error" in answer:
+        return {"problem": answer["error"]}
+    grid = grid_of(answer)
+    if grid is None:
+        raise ToolError(result["content"][0]["text"])
+    return {
+        "answer": answer,
+        "grid": grid,
+        "charts": charts_of(grid),
+        "milliseconds": milliseconds,
+        "starts": starts,
+    }

@@ -1,0 +1,73 @@
+"""The tables that this admin may see, and how they are related."""
+
+from typing import Any
+
+from transom.catalog.tables import Table
+from transom.console import diagram
+from transom.console.visit import Visit
+from transom.data.snapshot import Viewer
+from transom.errors import ToolError
+from transom.features.data.finder import Finder
+from transom.transports.web import HttpResponse
+
+MAX_SEARCH_LENGTH = 200
+
+
+async def show(visit: Visit) -> HttpResponse:
+    if not visit.databases:
+        return await visit.render("schema")
+    fields, scheduler = visit.fields, visit.request.scheduler
+    database = visit.databases.get(fields["database"] or None)
+    viewer = await database.browse(visit.principal, scheduler)
+    finder = await scheduler.blocking(viewer.derived, Finder)
+    table = finder.by_name.get(fields["table"])
+    if fields["table"] and table is None:
+        return await visit.render("problem", 404, problem=ToolError("There is no such table."))
+    visit.record("schema", {"name": fields["table"] or database.name})
+    if table:
+        values = await scheduler.blocking(_one_table, table, viewer, finder)
+    else:
+        values = await scheduler.blocking(_overview, visit, viewer, finder)
+    names = {each.key: name for name, each in finder.by_name.items()}
+    return await visit.render(
+        "table" if table else "schema",
+        names=names,
+        viewer=viewer,
+        filtered={key for key, _ in viewer.access.row_filters},
+        sizes=diagram,
+        **values,
+    )
+
+
+def _overview(visit: Visit, viewer: Viewer, finder: Finder) -> dict[str, Any]:
+    visible, tables = viewer.guard.visible, finder.tables
+    if wanted := visit.fields["q"].strip()[:MAX_SEARCH_LENGTH]:
+        named = [table for name, table in finder.by_name.items() if wanted.casefold() in name.casefold()]
+        found = [*named, *(each.table for each in finder.search(wanted, None))]
+        tables = list({table.key: table for table in found}.values())
+    links = diagram.links_of(visible)
+    keys = diagram.most_related([table.key for table in tables], links)
+    return {
+        "tables": visit.fields.slice(tables),
+        "links": links,
+        "diagram": diagram.draw(keys, visible),
+        "related": sum(1 for table in tables if links[table.key]),
+    }
+
+
+def _one_table(table: Table, viewer: Viewer, finder: Finder) -> dict[str, Any]:
+    visible = viewer.guard.visible
+    links = diagram.links_of(visible)
+    return {
+        "table": table,
+        "masked": viewer.guard.masked(table.key),
+        "diagram": diagram.draw(diagram.around(table.key, visible, links), visible),
+        "related": len(links[table.key] | {table.key}),
+        "referrers": [
+            (key, foreign)
+            for key in sorted(links[table.key])
+            for foreign in visible[key].foreign_keys
+            if foreign.target == table.key
+        ],
+        "sample": f"SELECT * FROM {finder.outline.table(table.key)}",
+    }

@@ -1,0 +1,100 @@
+"""Listing, creating and revoking bearer tokens."""
+
+import time
+from functools import partial
+from typing import Any
+
+from transom.auth.principal import ADMIN, ANY_CALLER
+from transom.console import rendering
+from transom.console.pages.connect import recipes
+from transom.console.visit import KINDS, Visit
+from transom.errors import ConfigurationError, ToolError
+from transom.runtime.audit.verdicts import Verdict
+from transom.runtime.state import TokenRecord
+from transom.runtime.tokens import create_token
+from transom.transports.web import HttpResponse
+
+LIFETIMES = {"1 day": 1, "7 days": 7, "30 days": 30, "90 days": 90, "1 year": 365, "Never": None}
+
+
+def status_of(record: TokenRecord) -> str:
+    if record.revoked is not None:
+        return "revoked"
+    return "expired" if record.expires is not None and record.expires <= time.time() else "active"
+
+
+async def tokens_shown(visit: Visit) -> list[TokenRecord]:
+    """Newest first. A bounded admin has only their own."""
+    records = await visit.request.scheduler.blocking(visit.hub.state.tokens.all)
+    reference, user, bounded = visit.session.caller.reference, visit.principal.user, visit.bounded
+    return [
+        record
+        for record in reversed(records)
+        if not bounded or reference == f"token:{record.id}" or (user is not None and record.user == user)
+    ]
+
+
+async def show(visit: Visit) -> HttpResponse:
+    values: dict[str, Any] = {"problem": None}
+    try:
+        if visit.posted and visit.fields["revoke"]:
+            await _revoke(visit)
+            return rendering.redirect("tokens")
+        if visit.posted:
+            token = await _create(visit)
+            return await visit.render("token_created", token=token, recipes=recipes(visit, token))
+    except ToolError as error:
+        values["problem"] = error
+    records = sorted(await tokens_shown(visit), key=lambda record: status_of(record) != "active")
+    scopes = {scope for kind in KINDS for offer in await visit.offers(kind) for scope in offer.scopes}
+    return await visit.render(
+        "tokens",
+        400 if values["problem"] else 200,
+        tokens=visit.fields.slice([(record, status_of(record)) for record in records]),
+        doomed=next((record for record in records if record.id == visit.fields["revoke"]), None),
+        roles=list(dict.fromkeys([*visit.hub.settings.roles, ADMIN])),
+        scopes=sorted(scopes - {ANY_CALLER}),
+        lifetimes=LIFETIMES,
+        **values,
+    )
+
+
+async def _create(visit: Visit) -> str:
+    fields = visit.fields
+    name = fields["name"].strip()
+    if visit.bounded:
+        # Even a token's name can be what a row filter binds, so no new one is safely within their rights.
+        reason = "An admin whose own access is bounded cannot create tokens."
+        visit.record("create-token", {"name": name}, Verdict("refused", reason))
+        raise ToolError(reason)
+    rights: dict[str, Any] = {
+        "roles": fields.all("role"),
+        "scopes": [*fields.all("scope"), *fields["scopes"].replace(",", " ").split()],
+        "attributes": fields.attributes("attributes"),
+        "user": fields["user"].strip() or None,
+    }
+    if not (rights["roles"] or rights["scopes"] or rights["user"]):
+        raise ToolError("Choose a role or a scope, or the token could do nothing.")
+    if fields["expires"] not in LIFETIMES:
+        raise ToolError("Choose when the token expires.")
+    days = LIFETIMES[fields["expires"]]
+    facts = {"name": name, "days": days} | rights
+    await visit.hub.audit.record_start(visit.context("create-token", facts))
+    create = partial(create_token, visit.hub.state.tokens, name, lifetime=days and days * 86_400, **rights)
+    try:
+        token = await visit.request.scheduler.blocking(create)
+    except ConfigurationError as error:
+        visit.record("create-token", facts, Verdict("error", str(error)))
+        raise ToolError(str(error)) from None
+    visit.record("create-token", facts)
+    return token
+
+
+async def _revoke(visit: Visit) -> None:
+    # By id, since the name may have passed to a new token while the page was open.
+    record = next((each for each in await tokens_shown(visit) if each.id == visit.fields["revoke"]), None)
+    if record is None:
+        raise ToolError("There is no such token.")
+    if record.revoked is None:
+        await visit.request.scheduler.blocking(visit.hub.state.tokens.revoke, record.name)
+        visit.record("revoke-token", {"name": record.name})

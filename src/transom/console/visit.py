@@ -1,0 +1,116 @@
+"""One request of a signed-in admin, and their way into the pipeline."""
+
+import secrets
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+
+from transom.auth.principal import Principal
+from transom.console import rendering
+from transom.console.fields import Fields
+from transom.console.sessions import Session
+from transom.data.databases import Databases
+from transom.data.policy import restricts
+from transom.errors import ToolError
+from transom.events.names import Kind
+from transom.protocol import revisions
+from transom.protocol.messages import Json, Request
+from transom.runtime.audit.verdicts import OK, Verdict
+from transom.runtime.context import Context
+from transom.runtime.hub import Hub
+from transom.runtime.offers import Offer
+from transom.runtime.peer import Caller, Peer
+from transom.transports.gate import Gate
+from transom.transports.web import HttpRequest, HttpResponse
+
+KINDS: tuple[Kind, ...] = ("tool", "resource", "prompt")
+MAX_ANSWER_BYTES = 4 * 2**20
+_META = {
+    revisions.VERSION_KEY: revisions.MODERN,
+    revisions.CAPABILITIES_KEY: {"elicitation": {"form": {}}},
+    revisions.CLIENT_KEY: {"name": "Transom console", "version": ""},
+}
+
+
+@dataclass(slots=True)
+class Visit:
+    hub: Hub
+    databases: Databases
+    gate: Gate
+    request: HttpRequest
+    session: Session
+    fields: Fields
+    page: str
+
+    @property
+    def principal(self) -> Principal:
+        return self.session.caller.principal
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    @property
+    def base_url(self) -> str:
+        return self.gate.base_url(self.request)
+
+    @property
+    def bounded(self) -> bool:
+        """Whether another caller could read data that this admin cannot."""
+        principal, settings = self.principal, self.hub.settings
+        return (
+            principal.tables is not None
+            or any(restricts(settings.roles[role]) for role in principal.roles & settings.roles.keys())
+            or bool(settings.policy.row_filters and (principal.attributes or principal.user))
+        )
+
+    async def call(self, method: str, params: Json) -> Json:
+        """Send a request as any client would. An error in place of a result raises `ToolError`."""
+        request = Request(secrets.token_hex(8), method, params | {"_meta": _META}, _META)
+        answer = await self.hub.dispatcher.handle(request, self._peer(self.session.caller))
+        assert answer, "a request with an id is always answered"
+        if answer.error:
+            raise ToolError(answer.error.message)
+        body = bytearray()
+        if isinstance(answer.body, bytes):
+            body += answer.body
+        else:
+            async with aclosing(answer.body) as chunks:
+                while len(body) <= MAX_ANSWER_BYTES and (chunk := await anext(chunks, None)) is not None:
+                    body += chunk
+        if len(body) > MAX_ANSWER_BYTES:
+            raise ToolError(
+                f"The call ran, but its answer is past the {MAX_ANSWER_BYTES // 2**20} MB that a page shows.",
+                hint="Use `transom call` for this one.",
+            )
+        result: Json = msgspec.json.decode(body)["result"]
+        return result
+
+    async def call_tool(self, name: str, arguments: Json | None = None) -> Json:
+        return await self.call("tools/call", {"name": name, "arguments": arguments or {}})
+
+    async def offers(self, kind: Kind, principal: Principal | None = None) -> list[Offer]:
+        """What this admin, or another principal, can reach."""
+        return await self.hub.directory.all(kind, self.context(principal=principal))
+
+    def context(
+        self, action: str = "", params: Json | None = None, principal: Principal | None = None
+    ) -> Context:
+        caller = Caller(principal) if principal else self.session.caller
+        request = Request(None, f"console/{action}", params or {}, _META)
+        return Context(request, self._peer(caller), self.hub.registry.snapshot, True)
+
+    def record(self, action: str, params: Json | None = None, verdict: Verdict = OK) -> None:
+        """Audit what the console does by itself, as the pipeline audits the rest."""
+        self.hub.audit.require_room()
+        self.hub.audit.record(self.context(action, params), verdict)
+
+    async def render(self, template: str, status: int = 200, **values: Any) -> HttpResponse:
+        values |= {"server": self.hub.name, "visit": self, "fields": self.fields}
+        return await self.request.scheduler.blocking(rendering.page, template, values, status)
+
+    def _peer(self, caller: Caller) -> Peer:
+        # The browser's headers are not those of an MCP request.
+        return replace(self.gate.peer(self.request, caller, lambda message: None), headers=None)
