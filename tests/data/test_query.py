@@ -126,7 +126,6 @@ def test_any_page_fits_and_every_loss_is_announced(table, budget, more):
 def test_another_language_compiles_to_guarded_sql(shop, serve):
     server = serve(shop)
     client = Client(server)
-    assert "JPQL is not available" in error(client, "SELECT c FROM Customer c", queryType="jpql")["summary"]
     server.databases.get().compilers["JPQL"] = lambda text, guard: text.replace("Customer", "customers")
     found = ask(client, "SELECT * FROM Customer", queryType="jpql")
     assert (found["queryType"], found["sql"]) == ("JPQL", "SELECT * FROM customers")

@@ -95,8 +95,10 @@ def _add_foreign_keys(connection: sqlite3.Connection, tables: dict[TableKey, Tab
     by_name = {key.name.lower(): table for key, table in tables.items()}
     grouped = defaultdict(list)
     for name, number, target, column, target_column, *actions in connection.execute(_FOREIGN_KEYS):
-        grouped[TableKey("main", name), number, target.lower(), *actions].append((column, target_column))
-    for (key, _, target_name, *actions), pairs in grouped.items():
+        grouped[TableKey("main", name), number, target.lower(), tuple(actions)].append(
+            (column, target_column)
+        )
+    for (key, _, target_name, rules), pairs in grouped.items():
         target = by_name.get(target_name)
         if target is None or key not in tables:
             continue
@@ -104,5 +106,5 @@ def _add_foreign_keys(connection: sqlite3.Connection, tables: dict[TableKey, Tab
         spelling = {column.name.lower(): column.name for column in target.columns}
         named = tuple(spelling.get(name.lower(), name) for _, name in pairs if name) or target.primary_key
         if len(named) == len(pairs):
-            foreign_key = ForeignKey(tuple(column for column, _ in pairs), target.key, named, *actions)
+            foreign_key = ForeignKey(tuple(column for column, _ in pairs), target.key, named, *rules)
             tables[key] = replace(tables[key], foreign_keys=(*tables[key].foreign_keys, foreign_key))
