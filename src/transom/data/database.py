@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 from transom.auth.principal import Principal
 from transom.catalog.tables import Catalog
@@ -24,6 +25,9 @@ ATTEMPTS = 3
 #: A look at the schema checks it first, unless it is larger and slower to check than this.
 LARGE_CATALOG = 500
 SLOW_CHECK_SECONDS = 0.02
+#: The compiled queries that are kept for each guard, and the characters in one of them.
+MOST_KEPT = 256
+LONGEST_KEPT = 10_000
 
 
 class Query(NamedTuple):
@@ -55,6 +59,7 @@ class Database:
         self.app_timezone: str | None = None
         #: The zone of timestamps that are stored without one, where the app says so.
         self.storage_timezone: str | None = None
+        self._compiled: WeakKeyDictionary[Guard, dict[Query, str]] = WeakKeyDictionary()
         self._settings = settings
         self._site = site
         self._enrichers: list[Callable[[Catalog], Catalog]] = []
@@ -90,10 +95,9 @@ class Database:
     ) -> tuple[Prepared, Page]:
         snapshot = self.schema.recent(scheduler)
         viewer = snapshot.viewers.get(principal) if snapshot else None
-        if viewer and query.language == "SQL" and (plan := viewer.guard.cached(query.text)):
-            prepared = Prepared(viewer, query.text, plan)
-        else:
-            prepared = await scheduler.blocking(self.prepare, query, principal, snapshot)
+        prepared = (viewer and self._recalled(query, viewer)) or await scheduler.blocking(
+            self.prepare, query, principal, snapshot
+        )
         for _ in range(ATTEMPTS):
             viewer, sql, plan = prepared
             try:
@@ -118,7 +122,7 @@ class Database:
     def prepare(self, query: Query, principal: Principal, snapshot: Snapshot | None = None) -> Prepared:
         """Put a query through the guard. No refusal rests on an outdated schema. It blocks."""
         if query.language != "SQL" and query.language not in self.compilers:
-            raise self._unknown_language(query.language)
+            raise self._unknown_language()
         if snapshot is None:
             return self._guarded(query, self.viewer(principal))
         try:
@@ -159,12 +163,22 @@ class Database:
                     "refused", f"The query is longer than {self._settings.max_query_length} characters."
                 )
             sql = self.compilers[query.language](sql, viewer.guard)
+            if len(query.text) + len(sql) <= LONGEST_KEPT:
+                kept = self._compiled.setdefault(viewer.guard, {})
+                if len(kept) >= MOST_KEPT:
+                    kept.clear()
+                kept[query] = sql
         return Prepared(viewer, sql, viewer.plan(sql))
 
-    def _unknown_language(self, language: str) -> QueryError:
+    def _recalled(self, query: Query, viewer: Viewer) -> Prepared | None:
+        """A query that has passed before needs no parsing, and so no thread."""
+        sql = query.text if query.language == "SQL" else self._compiled.get(viewer.guard, {}).get(query)
+        plan = sql and viewer.guard.cached(sql)
+        return Prepared(viewer, sql, plan) if sql and plan else None
+
+    def _unknown_language(self) -> QueryError:
         offered = " or ".join(["SQL", *self.compilers])
-        problem = "JPQL is not available on this server" if language == "JPQL" else "is not a query language"
-        return QueryError("invalid_arguments", f"`queryType` {problem}.", hint=f"Use {offered}.")
+        return QueryError("invalid_arguments", "`queryType` is not a query language.", hint=f"Use {offered}.")
 
     def _snapshot(self, catalog: Catalog, fingerprint: str) -> Snapshot:
         for enricher in self._enrichers:

@@ -65,17 +65,19 @@ def _field(field: Field, entity: Entity, model: Model) -> dict[str, Any]:
         "column": field.column.name,
         "table": None if field.table == entity.table else ".".join(model.table_path(field.table)),
         "type": field.type,
-        "sqlType": field.column.type,
         "null": field.column.nullable,
         "help": field.comment,
     }
     if model.is_masked(field):
+        # A default, the choices and even an enum's SQL type would give values away.
         return _said(facts | {"masked": True})
     choices = [
         _said({"value": each.stored, "name": each.name, "label": each.label}) for each in field.choices
     ]
     default = field.column.default if field.default is None else field.default
-    return _said(facts | {"default": default, "enum": field.enum, "choices": choices})
+    return _said(
+        facts | {"sqlType": field.column.type, "default": default, "enum": field.enum, "choices": choices}
+    )
 
 
 def _relation(relation: Relation, model: Model) -> dict[str, Any]:

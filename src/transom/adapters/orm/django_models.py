@@ -31,9 +31,11 @@ def django_entities(alias: str, locator: Locator) -> tuple[Entity, ...]:
     def lives_here(model: Any) -> bool:
         return bool(router.db_for_read(model) == alias or router.allow_migrate_model(alias, model))
 
+    # No router names a replica for certain, but it has the tables of every model.
+    here = list(filter(lives_here, apps.get_models())) or apps.get_models()
     # Labels must not depend on the language of the request that happened to come first.
     with translation.override(settings.LANGUAGE_CODE):
-        return present(_Reader(locator).entity, filter(lives_here, apps.get_models()))
+        return present(_Reader(locator).entity, here)
 
 
 class _Reader:
@@ -111,7 +113,7 @@ class _Reader:
         relation = partial(Relation, name, field.related_model._meta.label, _cardinality(field))
         if hasattr(key, "object_id_field_name"):
             return relation((), obstacle="it is a generic relation")
-        if isinstance(key, models.ManyToManyField):
+        if key.many_to_many:
             through = key.remote_field.through._meta
             back = self._link(through.get_field(key.m2m_field_name()))
             links = [Link(back.far, back.near), self._link(through.get_field(key.m2m_reverse_field_name()))]

@@ -98,7 +98,11 @@ def _await_first_engine(registrar: Registrar) -> None:
         with waiting:
             judged.add(id(engine.pool))
             if not done and not any(engine.pool is own.pool for own in _state_engines()):
-                done = bool(registrar.register(_named([engine])))
+                try:
+                    done = bool(registrar.register(_named([engine])))
+                except Exception:
+                    # This runs inside the app's own request, which must not fail for our sake.
+                    log.exception("The app's database is not offered.")
 
     if registrar.owners:
         for database in registrar.owners:

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -203,5 +203,6 @@ def _stored(declared: Any, value: object) -> Stored | None:
     """An enum's member is stored by its name, unless `values_callable` says otherwise."""
     base = _undecorated(declared)
     if isinstance(value, enum.Enum) and isinstance(base, sa.Enum):
-        return shown(base._db_value_for_elem(value))
+        stored_as: Callable[[object], object] = base._db_value_for_elem
+        return shown(stored_as(value))
     return shown(value)

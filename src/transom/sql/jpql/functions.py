@@ -33,8 +33,6 @@ _NATIVE_AGGREGATE = re.compile(
 )
 _ANY_NUMBER = 1000
 _REFUSED = {
-    **dict.fromkeys(("KEY", "ENTRY"), "No relation here is a map. Use the field that serves as its key."),
-    "INDEX": "No relation here has an order column. Use the field that holds the position.",
     **{field: f"Write EXTRACT({field} FROM x)." for field in ("YEAR", "MONTH", "DAY", "HOUR", "DATE")},
     **dict.fromkeys(("ALL", "ANY", "SOME"), "It follows a comparison: x > ALL (SELECT ...)."),
     "NOW": "Write CURRENT_TIMESTAMP.",

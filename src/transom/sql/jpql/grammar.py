@@ -15,6 +15,10 @@ _PREDICATES = frozenset(("NOT", "IS", "BETWEEN", "IN", "LIKE", "MEMBER"))
 _CLOCKS = frozenset(("CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"))
 _TEMPORAL = {"D": "date", "T": "time", "TS": "timestamp"}
 _TEMPORAL_WORDS = {"DATE": "date", "TIME": "time", "TIMESTAMP": "timestamp", "DATETIME": "timestamp"}
+_NOT_MAPPED = {
+    **dict.fromkeys(("KEY", "ENTRY"), "No relation is read as a map. Use the field that serves as its key."),
+    "INDEX": "No relation has an order column. Use the field that holds the position.",
+}
 #: Words that can only be a name before a dot, or in backticks.
 _STRUCTURE = frozenset(
     ("SELECT", "FROM", "WHERE", "AND", "OR", "AS", "WHEN", "THEN", "ELSE", "HAVING", "JOIN")
@@ -205,6 +209,8 @@ class ExpressionGrammar(Cursor, ABC):
         return self.path()
 
     def _call(self, name: str, at: int) -> Call:
+        if name in _NOT_MAPPED:
+            raise unsupported(name, at, _NOT_MAPPED[name])
         self.expect("(")
         call = Call(at, name, [])
         if name == "EXTRACT":

@@ -1,0 +1,42 @@
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from tests.jpql import alchemy_shop
+from tests.jpql.path_queries import path_differences
+from tests.jpql.shop import cases, differences
+
+
+def test_at_least_150_queries_run_on_every_source():
+    assert len({case.jpql for case in cases("language")}) >= 150
+
+
+def test_tables(tables, shop):
+    assert not (found := differences(tables, shop.url, "language", "tables")), "\n".join(found)
+
+
+def test_sqlalchemy(mapped, shop):
+    assert not (found := differences(mapped, shop.url, "language", "orm", "sqlalchemy")), "\n".join(found)
+
+
+def test_random_paths_agree_with_sqlalchemy(mapped, shop):
+    assert not (found := path_differences(mapped, partial(alchemy_shop.answer, shop.engine))), "\n".join(
+        found
+    )
+
+
+def test_django_and_random_paths(dialect, make_database):
+    # Our own session is in another zone than the app's, as it is on a server that is not set to UTC.
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.jpql.django_shop", make_database(dialect)],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PGTZ": "America/Lima"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert found == {"cases": [], "paths": []}, "\n".join(found["cases"] + found["paths"])

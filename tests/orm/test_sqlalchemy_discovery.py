@@ -1,0 +1,88 @@
+HEROES = """
+CREATE TABLE hero (id INTEGER PRIMARY KEY, name TEXT);
+CREATE TABLE alembic_version (version_num TEXT);
+INSERT INTO hero VALUES (1, 'an');
+INSERT INTO alembic_version VALUES ('ab12');
+"""
+LAZY = """
+import asyncio, sys
+from fastapi import FastAPI
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlmodel import Field, SQLModel
+
+class Hero(SQLModel, table=True):
+    id: int = Field(primary_key=True)
+    name: str = Field(description="What friends say")
+
+async def first_request():
+    engine = create_async_engine(sys.argv[1].replace("sqlite", "sqlite+aiosqlite", 1))
+    for _ in range(2):
+        async with engine.connect(): pass
+    await engine.dispose()
+
+server = discover(FastAPI())
+server.state.tokens.all()
+before = names(server)
+asyncio.run(first_request())
+report(before=before, after=names(server), rows=ask(server, "FROM Hero"), hero=items(server)["Hero"],
+       migrations=server.databases.get().migrations())
+"""
+
+
+def test_a_lazy_async_engine_and_sqlmodel(run, make_database):
+    found, _ = run(LAZY, make_database("sqlite", HEROES))
+    assert (found["before"], found["after"], found["rows"]) == ([], ["default"], [[1, "an"]])
+    assert found["hero"]["fields"][1]["help"] == "What friends say"
+    assert found["migrations"] == {"alembic": ["ab12"]}
+
+
+SEVERAL = """
+import sys
+import sqlalchemy as sa
+from fastapi import FastAPI
+from sqlalchemy.orm import sessionmaker
+
+url, state = (each.replace("postgresql", "postgresql+psycopg", 1) for each in sys.argv[1:])
+jobs, scratch = sa.create_engine("sqlite:///jobs.db"), sa.create_engine("sqlite://")
+Session = sessionmaker(sa.create_engine(url, connect_args={"options": "-c search_path=tenant"}))
+reader = Session.kw["bind"].execution_options(isolation_level="AUTOCOMMIT")
+server = discover(FastAPI(), state=state)
+report(names=names(server), rows=ask(server, "FROM Hero"))
+"""
+
+
+def test_engines_are_found_wherever_they_are_kept_but_not_our_own(run, make_database):
+    url = make_database("postgresql", "CREATE SCHEMA tenant;\nCREATE TABLE tenant.hero AS SELECT 7 id")
+    found, log = run(SEVERAL, url, make_database("postgresql"))
+    assert found == {"names": ["default", "jobs"], "rows": [[7]]}
+    assert log.count("is not offered") == 1
+
+
+BINDS = """
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+
+app = Flask(__name__)
+app.config.update(SQLALCHEMY_DATABASE_URI="sqlite:///main.db", SQLALCHEMY_BINDS={"old": "sqlite:///old.db"})
+db = SQLAlchemy(app)
+
+class Bill(db.Model):
+    id = db.Column(db.Integer, primary_key=True)
+
+class OldBill(db.Model):
+    __bind_key__, __tablename__ = "old", "bill"
+    id = db.Column(db.Integer, primary_key=True)
+
+with app.app_context():
+    db.create_all()
+    db.session.add_all([Bill(id=1), OldBill(id=2)])
+    db.session.commit()
+server = discover(app)
+report(where={name: item["database"] for name, item in items(server).items()},
+       rows=[ask(server, "FROM Bill"), ask(server, "FROM OldBill", database="old")])
+"""
+
+
+def test_flask_sqlalchemy_binds(run):
+    found, _ = run(BINDS)
+    assert found == {"where": {"Bill": "default", "OldBill": "old"}, "rows": [[[1]], [[2]]]}
