@@ -96,6 +96,7 @@ def add_order(number, user, stock, countries):
             product=record.product,
             partner=record.partner,
             quantity=quantity,
+            num_allocated=0,
             **priced,
         )
     if number % 6 == 0:
@@ -141,7 +142,7 @@ def questions():
             [in_july.aggregate(revenue, Avg("total_incl_tax")).values()],
         ),
         "Revenue by month": (
-            "SELECT EXTRACT(MONTH FROM o.datePlaced) AS month, SUM(o.totalInclTax) FROM Order o GROUP BY month",
+            "SELECT EXTRACT(MONTH FROM o.datePlaced) AS m, SUM(o.totalInclTax) FROM Order o GROUP BY m",
             orders.values_list(ExtractMonth("date_placed", tzinfo=UTC)).annotate(revenue),
         ),
         "Revenue by country": (
@@ -190,7 +191,8 @@ def questions():
             [(orders.filter(user=None).count(), orders.count())],
         ),
         "Orders of more than twice the average": (
-            "SELECT o.number FROM Order o WHERE o.totalInclTax > 2 * (SELECT AVG(x.totalInclTax) FROM Order x)",
+            "SELECT o.number FROM Order o"
+            " WHERE o.totalInclTax > 2 * (SELECT AVG(x.totalInclTax) FROM Order x)",
             orders.filter(total_incl_tax__gt=2 * orders.aggregate(a=Avg("total_incl_tax"))["a"]).values_list(
                 "number"
             ),
@@ -211,7 +213,8 @@ def questions():
             products.values_list("title").annotate(n=Count("children")).filter(n__gt=0),
         ),
         "Ratings from approved reviews": (
-            "SELECT p.title, AVG(r.score) FROM Product p LEFT JOIN p.reviews r ON r.status = APPROVED GROUP BY p",
+            "SELECT p.title, AVG(r.score) FROM Product p"
+            " LEFT JOIN p.reviews r ON r.status = APPROVED GROUP BY p",
             products.values_list("title").annotate(score=Avg("reviews__score", filter=Q(reviews__status=1))),
         ),
         "The worth of open baskets": (
@@ -231,7 +234,8 @@ def questions():
             .annotate(Count("order", distinct=True), Sum("amount")),
         ),
         "Orders not paid in full": (
-            "SELECT o.number FROM Order o WHERE o.totalInclTax > (SELECT SUM(s.amountDebited) FROM o.sources s)",
+            "SELECT o.number FROM Order o"
+            " WHERE o.totalInclTax > (SELECT SUM(s.amountDebited) FROM o.sources s)",
             orders.annotate(paid=Sum("sources__amount_debited"))
             .filter(total_incl_tax__gt=F("paid"))
             .values_list("number"),

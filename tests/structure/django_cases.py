@@ -85,7 +85,6 @@ def test_drf_spectacular(shop):
 
     with override_settings(
         INSTALLED_APPS=[*settings.INSTALLED_APPS, "drf_spectacular"],
-        REST_FRAMEWORK={"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema"},
     ):
         document = openapi_document(shop.server.app)
     assert "x-errors" not in document, document["x-errors"]

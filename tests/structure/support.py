@@ -3,8 +3,8 @@ from pathlib import Path
 
 from transom import Server
 from transom.adapters.web import wrap
-from transom.attaching import attach_app
 from transom.auth.principal import Principal
+from transom.structure_wiring import install_structure
 from transom.testing import Client
 
 READER = Principal("reader", scopes=frozenset({"schema:read"}))
@@ -13,7 +13,9 @@ READER = Principal("reader", scopes=frozenset({"schema:read"}))
 class Explorer:
     def __init__(self, app, **settings):
         self.server = Server(**settings)
-        attach_app(self.server, wrap(app))
+        # Only the structure: looking for an app's databases walks the whole heap.
+        self.server.app = wrap(app)
+        install_structure(self.server, self.server.app)
         self.client = Client(self.server)
 
     def acting_as(self, principal):

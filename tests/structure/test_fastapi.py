@@ -52,8 +52,8 @@ def create_app():
 
     @router.get("/{id}")
     async def show(
-        request: Request, id: int, item: Annotated[Item, Depends(current_item)], style: str = None
-    ):  # noqa: RUF013
+        request: Request, id: int, item: Annotated[Item, Depends(current_item)], style: str | None = None
+    ):
         name = "item.html" if style is None else "print.html"
         return pages.TemplateResponse(request=request, name=name, context={"item": item, "id": id})
 

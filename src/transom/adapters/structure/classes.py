@@ -14,7 +14,8 @@ def every_class() -> list[type]:
     found: dict[int, type] = {}
     waiting: list[type] = [object]
     while waiting:
-        for cls in type.__subclasses__(waiting.pop()):
+        children: list[type] = type.__subclasses__(waiting.pop())
+        for cls in children:
             if id(cls) not in found:
                 found[id(cls)] = cls
                 waiting.append(cls)

@@ -45,7 +45,9 @@ def _held_by(endpoint: Any) -> Iterator[Any]:
 
 def _schemas(held: Iterable[Any]) -> Iterator[Any]:
     for value in held:
-        for candidate in (value, inspect.getattr_static(value, "schema", None)):
+        # Ariadne's ASGI app leaves the schema with its handler.
+        holders = (value, inspect.getattr_static(value, "http_handler", None))
+        for candidate in (value, *(inspect.getattr_static(each, "schema", None) for each in holders)):
             if any(descends(type(candidate), kind) for kind in _SCHEMAS):
                 yield candidate
 

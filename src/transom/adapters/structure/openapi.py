@@ -40,7 +40,7 @@ def describe_api(app: App, views: AppViews) -> Facts:
 
 
 def _without_borrowed(part: Facts, prefix: str, views: AppViews) -> Facts:
-    """An app may pass a mounted app's paths off as its own, though nothing answers them without the prefix."""
+    """An app may pass a mounted app's paths off as its own, though they answer only under its prefix."""
     served = {template_of(route.uri) for route in views.routes}
     mounts = [mount for mount, _ in getattr(views.routing, "apps", ())]
     paths = {

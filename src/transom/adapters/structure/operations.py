@@ -114,7 +114,7 @@ def _operation(route: Route, method: str, trace: Trace) -> Facts:
     if method not in ("GET", "DELETE") and (body := _body(keys, classes, in_part=method == "PATCH")):
         operation["requestBody"] = {"content": body}
     media = {_media_type(option) for option in trace.result} - {None}
-    content = {"content": {name: {} for name in sorted(map(str, media))}} if media else {}
+    content: Facts = {"content": {name: {} for name in sorted(map(str, media))}} if media else {}
     return operation | {"responses": {"200": {"description": "Success."} | content}}
 
 

@@ -79,8 +79,9 @@ def _add_graphql(hub: Hub, structure: Structure) -> None:
     @portable
     async def describe(data: Any, ctx: Context) -> Facts | None:
         # Without the library there is no schema, and a list of tools need not wait for the app to be read.
-        possible = "graphql" in sys.modules or find_spec("graphql")
-        if possible and await ctx.scheduler.blocking(structure.graphql, side_of(ctx)):
+        possible = "graphql" in sys.modules or find_spec("graphql") is not None
+        sdl = await ctx.scheduler.blocking(structure.graphql, side_of(ctx)) if possible else ""
+        if sdl:
             return _schema(name, "GraphQL schema", "Download the app's GraphQL SDL.", WEB_SCOPE)
         return None
 

@@ -86,7 +86,7 @@ def with_declared(items: Sequence[Facts], declared: Sequence[Facts]) -> list[Fac
     result = list(items)
     places: dict[str, list[int]] = {}
     for position, item in enumerate(result):
-        for name in {item["name"], item.get("qualifiedName", item["name"])}:
+        for name in {item["name"], item.get("qualifiedName") or item["name"]}:
             places.setdefault(name, []).append(position)
     for facts in declared:
         if facts["name"] not in places:

@@ -39,7 +39,9 @@ def own_events(
             arguments = list(
                 offer.public.get("inputSchema", {}).get("properties", ()) or offer.argument_names
             )
-            told = {key: offer.public[key] for key in ("inputSchema", "outputSchema") if key in offer.public}
+            told: Facts = {
+                key: offer.public[key] for key in ("inputSchema", "outputSchema") if key in offer.public
+            }
             told |= {"doc": offer.public["description"]} if offer.public.get("description") else {}
             yield _event(offer.action, arguments, _RESULTS[kind], admin, identify) | told
             describer = snapshot.events[schema_event(kind, offer.name)]
@@ -52,7 +54,7 @@ def own_events(
 
 def _event(entry: Registration, arguments: list[str], result: str, admin: bool, identify: Identify) -> Facts:
     facts = identify(entry.handler)
-    place = {key: facts[key] for key in ("file", "line") if key in facts}
+    place: Facts = {key: facts[key] for key in ("file", "line") if key in facts}
     return {
         "name": entry.event,
         "kind": "transom",

@@ -17,6 +17,12 @@ class Routing(Protocol):
         """The functions that add variables to every template that the route renders."""
 
 
+def below(root: str | None, path: str) -> str:
+    """The path without the prefix under which the app is deployed."""
+    root = (root or "").rstrip("/")
+    return path.removeprefix(root) if path.startswith(f"{root}/") else path
+
+
 def routing_of(app: App) -> Routing:
     if app.framework == "django":
         from transom.adapters.structure.routes.django import DjangoRouting

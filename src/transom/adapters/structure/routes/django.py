@@ -13,6 +13,7 @@ from django.urls.resolvers import RegexPattern
 from django.utils import translation
 
 from transom.adapters.structure.handlers import declared_methods
+from transom.adapters.structure.routes import below
 from transom.catalog.structure import Resolved, Route
 
 _CONVERTED: dict[str, type] = {"IntConverter": int, "UUIDConverter": uuid.UUID}
@@ -28,13 +29,13 @@ class DjangoRouting:
         self.routes = list(self._by_chain.values())
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
-        path = path.removeprefix((settings.FORCE_SCRIPT_NAME or "").rstrip("/"))
+        path = below(settings.FORCE_SCRIPT_NAME, path)
         slashed = [f"{path}/"] if settings.APPEND_SLASH and not path.endswith("/") else []
         found = []
         with translation.override(translation.get_language_from_path(path) or settings.LANGUAGE_CODE):
             for candidate in (path, *slashed):
                 with suppress(Resolver404):
-                    match = self._resolver.resolve(candidate)
+                    match: Any = self._resolver.resolve(candidate)
                     route = self._by_chain[tuple(map(id, match.tried[-1]))]
                     arguments = match.captured_kwargs or dict(zip(route.parameters, match.args, strict=False))
                     found.append(Resolved(route, arguments))
@@ -47,7 +48,7 @@ class DjangoRouting:
         return [
             processor
             for backend in engines.all()
-            for processor in getattr(backend, "engine", backend).template_context_processors
+            for processor in getattr(getattr(backend, "engine", backend), "template_context_processors", ())
         ]
 
 
@@ -61,7 +62,9 @@ def _chains(resolver: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, .
 
 def _route(chain: tuple[Any, ...]) -> Route:
     *resolvers, leaf = chain
-    uri, parameters, defaults, has_regex = "/", {}, {}, False
+    uri, has_regex = "/", False
+    parameters: dict[str, type] = {}
+    defaults: dict[str, Any] = {}
     for entry in chain:
         if isinstance(entry.pattern, RegexPattern):
             has_regex = True

@@ -10,6 +10,7 @@ from werkzeug.exceptions import MethodNotAllowed, NotFound
 from werkzeug.routing import RequestRedirect
 
 from transom.adapters.structure.handlers import in_order
+from transom.adapters.structure.routes import below
 from transom.catalog.structure import Resolved, Route
 
 _CONVERTED: dict[str, type] = {"int": int, "float": float, "uuid": uuid.UUID}
@@ -25,9 +26,10 @@ class FlaskRouting:
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
         app = self._app
+        path = below(app.config["APPLICATION_ROOT"], path)
         server = (app.config["SERVER_NAME"] or "localhost").partition(":")[0]
-        below = bool(app.subdomain_matching and host and host.endswith(f".{server}"))
-        subdomain = (host or "").removesuffix(f".{server}") if below else None
+        is_subdomain = bool(app.subdomain_matching and host and host.endswith(f".{server}"))
+        subdomain = (host or "").removesuffix(f".{server}") if is_subdomain else None
         adapter = app.url_map.bind(
             host if host and app.url_map.host_matching else server, subdomain=subdomain
         )

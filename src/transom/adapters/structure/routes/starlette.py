@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from starlette.routing import Host, Mount, WebSocketRoute, compile_path
 
 from transom.adapters.structure.handlers import declared_methods, in_order
+from transom.adapters.structure.routes import below
 from transom.catalog.structure import Resolved, Route
 
 _CONVERTED: dict[str, type] = {"int": int, "float": float, "uuid": uuid.UUID}
@@ -28,12 +29,11 @@ class StarletteRouting:
         self.routes: list[Route] = []
         #: The app and each app that is mounted in it, with its prefix.
         self.apps: list[tuple[str, Any]] = [("", app)]
-        self._root_path = getattr(app, "root_path", "").rstrip("/")
+        self._root_path = getattr(app, "root_path", "")
         self._tree = list(self._nodes(app.routes, "", ()))
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
-        if path.startswith(f"{self._root_path}/"):
-            path = path.removeprefix(self._root_path)
+        path = below(self._root_path, path)
         other = path.removesuffix("/") if path.endswith("/") else f"{path}/"
         return _match(self._tree, path, method, host) or _match(self._tree, other, method, host)
 
@@ -52,10 +52,10 @@ class StarletteRouting:
             if isinstance(kind, Host):
                 yield Node(entry.host_regex, None, list(self._nodes(entry.routes, prefix, inside)), True)
             elif isinstance(kind, Mount) and entry.routes:
-                below = prefix + entry.path
-                self.apps.append((below, _innermost(entry.app)))
-                children = list(self._nodes(entry.routes, below, inside))
-                yield Node(compile_path(below + "/{_rest:path}")[0], None, children)
+                inner = prefix + entry.path
+                self.apps.append((inner, _innermost(entry.app)))
+                children = list(self._nodes(entry.routes, inner, inside))
+                yield Node(compile_path(inner + "/{_rest:path}")[0], None, children)
             elif isinstance(kind, Mount):
                 uri = prefix + entry.path + "/{path:path}"
                 yield self._leaf(uri, name, groups, ("GET", "HEAD"), _innermost(entry.app))
