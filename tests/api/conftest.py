@@ -17,7 +17,11 @@ def mock():
 @pytest.fixture(scope="session")
 def common_settings(tmp_path_factory):
     """One state database for all, since making one takes longer than most of these tests."""
-    return {"state": str(tmp_path_factory.mktemp("state") / "state.db"), "rate_limit": "100000/minute"}
+    return {
+        "state": str(tmp_path_factory.mktemp("state") / "state.db"),
+        "rate_limit": "100000/minute",
+        "audit": False,
+    }
 
 
 @pytest.fixture

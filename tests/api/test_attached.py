@@ -12,7 +12,6 @@ from strawberry.fastapi import GraphQLRouter
 from tests.api.calls import agreeing, arguments_of, error_of, found, read, write
 from transom import fastapi as for_fastapi
 from transom import flask as for_flask
-from transom.api_wiring import install_app_api
 from transom.auth.principal import Principal
 from transom.testing import Client
 
@@ -48,11 +47,7 @@ def attached(common_settings):
     with ExitStack() as stack:
 
         def attach(framework, native, **options):
-            server = stack.enter_context(closing(framework.attach(native, **common_settings | options)))
-            server.preparation.run()
-            if "find_tools" not in server.registry.snapshot.subjects("tool"):
-                install_app_api(server)
-            return server
+            return stack.enter_context(closing(framework.attach(native, **common_settings | options)))
 
         yield attach
 
