@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
+import timeit
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -257,10 +258,7 @@ def comparable(rows, ordered):
 
 
 def microseconds(work, times):
-    started = time.process_time()
-    for _ in range(times):
-        work()
-    return (time.process_time() - started) / times * 1e6
+    return statistics.median(timeit.repeat(work, timer=time.process_time, repeat=times, number=1)) * 1e6
 
 
 def main():

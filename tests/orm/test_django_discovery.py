@@ -16,7 +16,15 @@ class Line(models.Model):
     @property
     def total(self): ...
 '''
-LOG = "from django.db import models\nclass Line(models.Model): pass\nclass Hit(models.Model): pass"
+LOG = """
+from django.db import models
+
+class Line(models.Model): pass
+class Hit(models.Model): pass
+class Report(models.Model):
+    class Meta:
+        managed = False
+"""
 ROUTED = """
 import django
 from django.conf import settings
@@ -68,6 +76,7 @@ def test_aliases_routers_and_what_the_models_say(run):
     assert "computed by the app" in found["computed"]["summary"]
     assert found["opened"] == ["shop_line", "shop_line_groups"]
 
+    assert [name for name, item in found["items"].items() if "error" in item] == ["Report"]
     line = found["items"]["shop.Line"]
     assert (line["table"], line["file"], line["line"]) == ("shop_line", "shop/models.py", 4)
     assert (line["doc"], found["items"]["Hit"]["database"]) == ("One thing that was ordered.", "stats")

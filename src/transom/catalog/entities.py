@@ -120,11 +120,21 @@ class Entity:
         return (self.table, *(link.far.table for link in self.inherited))
 
 
+class Unmigrated(NamedTuple):
+    """A model whose table the database does not have."""
+
+    name: str
+    qualified: str
+    table: str
+    source: Callable[[], Mapping[str, Any]]
+
+
 @dataclass(frozen=True, eq=False)
 class MappedCatalog(Catalog):
     """A catalog with the entities that an ORM maps to it."""
 
     entities: tuple[Entity, ...] = ()
+    unmigrated: tuple[Unmigrated, ...] = ()
     #: The zone in which the app reads and writes timestamps.
     timezone: str | None = None
 

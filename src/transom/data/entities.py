@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from transom.auth.principal import Principal
-from transom.catalog.entities import Entity, Field, Relation
+from transom.catalog.entities import Entity, Field, MappedCatalog, Relation, Unmigrated
 from transom.data.databases import Databases
 from transom.data.search import Item
 from transom.data.snapshot import Viewer
@@ -20,13 +20,20 @@ MOST_CHOICES_SHOWN = 12
 def entity_items(databases: Databases, principal: Principal) -> list[dict[str, Any]]:
     """It blocks."""
     items: dict[str, dict[str, Any]] = {}
+    catalogs: list[MappedCatalog] = []
     for database in databases:
-        model = model_of(database.viewer(principal).guard)
+        guard = database.viewer(principal).guard
+        model = model_of(guard)
+        # No rule can say who may see a table that does not exist, so only an unbounded admin does.
+        if isinstance(guard.catalog, MappedCatalog) and principal.is_admin and principal.tables is None:
+            catalogs.append(guard.catalog)
         where = {"database": database.name} if len(databases) > 1 else {}
         for entity in model.mapped:
             if entity.qualified not in items:
                 items[entity.qualified] = _item(entity, model) | where
-    return list(items.values())
+    stored = {each.qualified for catalog in catalogs for each in catalog.entities}
+    absent = [each for catalog in catalogs for each in catalog.unmigrated if each.qualified not in stored]
+    return [*items.values(), *{each.qualified: _unmigrated_item(each) for each in absent}.values()]
 
 
 def offer_entities(databases: Databases) -> None:
@@ -57,6 +64,12 @@ def _item(entity: Entity, model: Model) -> dict[str, Any]:
         **(entity.source() if entity.source else {}),
         "origin": "discovered",
     }
+
+
+def _unmigrated_item(model: Unmigrated) -> dict[str, Any]:
+    names = {"name": model.name, "qualifiedName": model.qualified, "table": model.table}
+    error = "Its table does not exist in the database."
+    return {**names, "fields": [], "relations": [], **model.source(), "origin": "discovered", "error": error}
 
 
 def _field(field: Field, entity: Entity, model: Model) -> dict[str, Any]:

@@ -21,13 +21,14 @@ from transom.catalog.entities import (
     Kind,
     Link,
     Relation,
+    Unmigrated,
     kind_of,
 )
 
 _KINDS: dict[str, Kind] = {"BooleanField": "boolean", "UUIDField": "uuid", "JSONField": "other"}
 
 
-def django_entities(alias: str, locator: Locator) -> tuple[Entity, ...]:
+def django_entities(alias: str, locator: Locator) -> tuple[Entity | Unmigrated, ...]:
     def lives_here(model: Any) -> bool:
         return bool(router.db_for_read(model) == alias or router.allow_migrate_model(alias, model))
 
@@ -42,8 +43,10 @@ class _Reader:
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
 
-    def entity(self, model: Any) -> Entity:
-        meta = model._meta
+    def entity(self, model: Any) -> Entity | Unmigrated:
+        meta, source = model._meta, cache(partial(source_of, model))
+        if self._locator.table(*split_table_name(meta.db_table)) is None:
+            return Unmigrated(meta.object_name, meta.label, meta.db_table, source)
         concrete = root = meta.concrete_model
         while parents := _parents(root):
             root = parents[0].related_model._meta.concrete_model
@@ -62,7 +65,7 @@ class _Reader:
             proxy=meta.proxy,
             computed=(*generic, *sorted(meta._property_names - {"pk"})),
             module=meta.app_label,
-            source=cache(partial(source_of, model)),
+            source=source,
         )
 
     def _columns(self, fields: Iterable[Any], model: Any = None) -> Columns:

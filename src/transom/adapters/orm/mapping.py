@@ -10,12 +10,12 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from transom.adapters.source import location, summary
-from transom.catalog.entities import Columns, Entity, Field, MappedCatalog, Stored
+from transom.catalog.entities import Columns, Entity, Field, MappedCatalog, Stored, Unmigrated
 from transom.catalog.tables import Catalog, Column, ForeignKey, Table, TableKey
 
 T = TypeVar("T")
 log = logging.getLogger("transom")
-ModelReader = Callable[["Locator"], Iterable[Entity]]
+ModelReader = Callable[["Locator"], Iterable[Entity | Unmigrated]]
 
 
 class Absent(LookupError):
@@ -84,14 +84,16 @@ def shown(value: object) -> Stored | None:
 
 def mapped_catalog(catalog: Catalog, readers: Sequence[ModelReader], timezone: str | None) -> MappedCatalog:
     locator = Locator(catalog)
-    found = {entity.qualified: entity for read in readers for entity in read(locator)}
+    models = sorted((each for read in readers for each in read(locator)), key=lambda each: each.qualified)
+    found = {each.qualified: each for each in models if isinstance(each, Entity)}
+    unmigrated = tuple(each for each in models if isinstance(each, Unmigrated))
     entities = tuple(
         replace(entity, relations=tuple(each for each in entity.relations if each.target in found))
-        for _, entity in sorted(found.items())
+        for entity in found.values()
     )
     reflected = {each.name: getattr(catalog, each.name) for each in fields(Catalog)}
     reflected["tables"] = _enriched(catalog, entities)
-    return MappedCatalog(**reflected, entities=entities, timezone=timezone)
+    return MappedCatalog(**reflected, entities=entities, unmigrated=unmigrated, timezone=timezone)
 
 
 def _enriched(catalog: Catalog, entities: Sequence[Entity]) -> dict[TableKey, Table]:

@@ -46,15 +46,11 @@ class Registrar:
     def __init__(self, databases: Databases, add: AddDatabase) -> None:
         self._databases = databases
         self._add = add
-        self._owners = list(databases)
+        #: The databases that the owner named.
+        self.owners = list(databases)
         self._known: dict[Hashable, Database] = {}
         self._readers: dict[Database, list[ModelReader]] = defaultdict(list)
         offer_entities(databases)
-
-    @property
-    def owners(self) -> list[Database]:
-        """The databases that the owner named."""
-        return self._owners
 
     def register(self, found: Iterable[AppDatabase]) -> int:
         """Return how many of them are offered."""
@@ -89,7 +85,7 @@ class Registrar:
 
     def _stand_in(self, name: str, location: ServerUrl | Path) -> Database | None:
         """The owner's entry for this database, which may name a replica or a login with fewer rights."""
-        places = {owned: parse_url(owned.engine.address) for owned in self._owners}
+        places = {owned: parse_url(owned.engine.address) for owned in self.owners}
         same = [owned for owned, place in places.items() if _place(place) == _place(location)]
         named = [owned for owned in places if owned.name == name != DEFAULT_NAME]
         replicas = [

@@ -19,7 +19,7 @@ from transom.adapters.orm.registration import (
     server_url,
     sqlite_url,
 )
-from transom.catalog.entities import Entity
+from transom.catalog.entities import Entity, Unmigrated
 from transom.data.databases import DEFAULT_NAME
 from transom.errors import ConfigurationError
 from transom.runtime.app import App
@@ -114,7 +114,7 @@ def _await_first_engine(registrar: Registrar) -> None:
         event.listen(Engine, "engine_connect", connected)
 
 
-def _entities(metadata: object, locator: Locator) -> Iterable[Entity]:
+def _entities(metadata: object, locator: Locator) -> Iterable[Entity | Unmigrated]:
     if "sqlalchemy.orm" not in sys.modules:
         return ()
     from sqlalchemy.orm import mapperlib

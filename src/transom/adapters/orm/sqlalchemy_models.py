@@ -25,13 +25,14 @@ from transom.catalog.entities import (
     Link,
     Relation,
     Stored,
+    Unmigrated,
     kind_of,
 )
 
 _OWN_JOIN = "the app joins it by a condition of its own"
 
 
-def sqlalchemy_entities(mappers: Iterable[Any], locator: Locator) -> tuple[Entity, ...]:
+def sqlalchemy_entities(mappers: Iterable[Any], locator: Locator) -> tuple[Entity | Unmigrated, ...]:
     return present(_Reader(locator).entity, mappers)
 
 
@@ -43,12 +44,14 @@ class _Reader:
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
 
-    def entity(self, mapper: Any) -> Entity:
+    def entity(self, mapper: Any) -> Entity | Unmigrated:
+        own, source = mapper.local_table, cache(partial(source_of, mapper.class_))
+        if isinstance(own, sa.Table) and self._locator.table(own.schema, own.name) is None:
+            return Unmigrated(mapper.class_.__name__, _qualified(mapper), own.fullname, source)
         line = [mapper]
         while line[-1].inherits and not line[-1].concrete:
             line.append(line[-1].inherits)
-        # First, so that the mappers of other databases are left as they are.
-        table = self._columns([], mapper.local_table).table
+        table = self._columns([], own).table
         stored = [each for each in mapper.column_attrs if isinstance(each.columns[0], sa.Column)]
         fields = present(partial(self._field, _aliases(mapper)), stored)
         version = mapper.version_id_col
@@ -71,7 +74,7 @@ class _Reader:
             else None,
             proxy=mapper.single and mapper.polymorphic_on is None,
             module=mapper.class_.__module__,
-            source=cache(partial(source_of, mapper.class_)),
+            source=source,
         )
 
     def _columns(self, columns: Iterable[Any], table: Any = None) -> Columns:

@@ -115,6 +115,8 @@ def unified(values: list[Value], block: Block, at: int) -> tuple[list[Value], Va
     if model.kind in TEMPORAL or model.kind == "boolean":
         values = [adapted(each, model, block, at) for each in values]
         known = [each for each in values if each.kind != "null"]
+    if zoned := next((each for each in known if each.zoned), None):
+        values, model = [_zoned(each, block) for each in values], zoned
     for value in known:
         check_alike(model, value, block, at)
         if len(value.parts) > 1:

@@ -52,7 +52,9 @@ def clock(call: Call, block: Block) -> Value:
     if block.dialect == "mysql":
         if zone in (None, "UTC"):
             return Value(f"{'UTC' if zone else 'CURRENT'}_{kind.upper()}()", kind)
-        now = Value(f"CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', {literal(zone, 'mysql')})", "timestamp")
+        # It is null on a server whose zone tables are not loaded.
+        local = f"CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', {literal(zone, 'mysql')})"
+        now = Value(f"COALESCE({local}, CURRENT_TIMESTAMP())", "timestamp")
     else:
         now = Value("CURRENT_TIMESTAMP", "timestamp", zoned=True)
     return now if kind == "timestamp" else _part(kind.upper(), now, block)

@@ -1,5 +1,6 @@
 """The entities that one caller may see, and their names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Member = Field | Relation
+_SEPARATORS = re.compile(r"[^\w.]|_")
 
 
 def loose(name: str) -> str:
     """A name without its case and separators."""
-    return "".join(letter for letter in name.casefold() if letter.isalnum() or letter == ".")
+    return _SEPARATORS.sub("", name.casefold())
 
 
 class Names(Generic[T]):

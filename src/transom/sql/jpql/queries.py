@@ -97,7 +97,10 @@ def _grouped(node: Node, block: Block) -> list[tuple[Node, Value]]:
                 (Node(node.at), field_value(source, field, block, node.at)) for field in source.entity.fields
             ]
     value = block.value(node)
-    if value.literal is not None:
+    if value.is_constant and value.kind == "type":
+        # The TYPE of an entity with no subtypes.
+        value = value.rewritten(f"COALESCE({value.sql}, '')")
+    elif value.is_constant:
         raise invalid("GROUP BY needs a field, not a constant.", node.at)
     return [(node, value)]
 
@@ -115,9 +118,7 @@ def _assembled(query: Select, block: Block, listed: str, having: str) -> str:
 
 def _group_keys(block: Block) -> list[str]:
     """SQLite and MariaDB would answer with any row's value for a field that the groups do not decide."""
-    # PostgreSQL refuses a constant here, which TYPE is for an entity with no subtypes.
-    parts = (part for _, value in block.groups for part in value.parts or (value.sql,))
-    keys = dict.fromkeys(f"LOWER({part})" if part.startswith("'") else part for part in parts)
+    keys = dict.fromkeys(part for _, value in block.groups for part in value.parts or (value.sql,))
 
     def is_decided(source: Source) -> bool:
         key = source.entity.key
@@ -147,7 +148,7 @@ def _sort_keys(ordering: Ordering, query: Select, columns: list[Output], block: 
     ]
     value = selected[0].value if selected else block.value(named or node)
     keys = [value.atom] if not value.parts else list(value.parts)
-    if value.literal is not None or value.sql.startswith("'"):
+    if value.is_constant:
         return []
     shown = [each.value.atom for each in columns]
     if query.distinct and not set(keys) <= set(shown):

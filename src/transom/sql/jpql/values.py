@@ -1,5 +1,6 @@
 """A compiled expression and its type."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ MOMENTS = ("date", "timestamp")
 TEMPORAL = (*MOMENTS, "time")
 #: What the catalog says nothing about is left to the database to judge.
 UNKNOWN = ("other", "null")
+_CONSTANT = re.compile(r"'(?:[^']|'')*+'|[-0-9.()]+")
 _DOUBLE = {"sqlite": "REAL", "postgresql": "DOUBLE PRECISION", "mysql": "DOUBLE"}
 _LONG = {"sqlite": "INTEGER", "postgresql": "BIGINT", "mysql": "SIGNED"}
 _DESCRIPTIONS = {
@@ -44,6 +46,11 @@ class Value:
     @property
     def atom(self) -> str:
         return f"({self.sql})" if self.compound else self.sql
+
+    @property
+    def is_constant(self) -> bool:
+        """GROUP BY and ORDER BY would refuse it, or take it for a position."""
+        return self.literal is not None or _CONSTANT.fullmatch(self.sql) is not None
 
     @property
     def description(self) -> str:
