@@ -1,16 +1,19 @@
 """What the checks on every app share. It runs in the app's environment, from the app's folder."""
 
+import asyncio
 import json
 import statistics
 import sys
 import tempfile
 import time
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from transom import Server
 from transom.adapters.web import wrap
 from transom.attaching import attach_app
 from transom.protocol.encoding import encode
+from transom.runtime.scheduling import background_loop
 from transom.testing import Client
 
 sys.path.insert(0, str(Path.cwd()))
@@ -24,6 +27,9 @@ class Check:
         self.folder = tempfile.TemporaryDirectory()
         self.server = Server(state=f"sqlite:///{self.folder.name}/state.db", rate_limit="100000/second")
         attach_app(self.server, wrap(native_app))
+        # As `transom serve` does: an app may make its engine only when it starts.
+        self.running = AsyncExitStack()
+        self._on_loop(self.running.enter_async_context(self.server.running()))
         self.client = Client(self.server)
         self.passed = True
         self.seconds = {}
@@ -98,7 +104,11 @@ class Check:
         figure = f"median {statistics.median(times):.2f} ms of CPU, 99th percentile {slow:.2f} ms"
         self.expect("warm lookup", slow < 10, figure)
 
+    def _on_loop(self, coroutine):
+        asyncio.run_coroutine_threadsafe(coroutine, background_loop()).result()
+
     def finish(self):
+        self._on_loop(self.running.aclose())
         self.server.close()
         sys.exit(0 if self.passed else 1)
 

@@ -121,7 +121,9 @@ def main():
         theirs = {name for library in libraries for name in getattr(library, f"{kind}s")} - {"ezyfunction"}
         check.same(f"{kind}s", {each["name"] for each in check.functions(kind)} - {"ezyfunction"}, theirs)
     signals = [each for each in check.download("get_admin_event_schema") if each["kind"] == "django signal"]
-    counts = [len(each["handlers"]) for each in signals if each["handlers"]]
+    counts = [
+        sum(len(it.get("senders", [None])) for it in each["handlers"]) for each in signals if each["handlers"]
+    ]
     check.same("signals with receivers, by their number", counts, receivers)
     check.query("SELECT count(*) FROM catalogue_product", apps.get_model("catalogue.Product").objects.count())
     check_templates_of_views(check, user)

@@ -5,7 +5,6 @@ from functools import partial
 from transom.catalog.structure import Facts, Sources
 from transom.errors import ConfigurationError
 from transom.features import data, functions, structure
-from transom.features.data.search import SearchTool
 from transom.features.structure.collections import Structure
 from transom.features.structure.declarations import Declarations
 from transom.features.structure.redaction import Redactor
@@ -20,9 +19,6 @@ def install_structure(server: Server, app: App) -> None:
         structure.install(server, server.databases, described)
         functions.install(server)
         data.install(server, server.databases)
-        if not server.databases:
-            search = SearchTool(server.databases)
-            server.add_tool(search.schema(), search.call)
     vars(server)["_structure"] = described
 
 

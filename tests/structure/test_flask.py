@@ -166,6 +166,12 @@ def test_search_covers_every_kind_without_a_database(shop):
         assert expected in shop.search(query, kind=kind)
 
 
+def test_a_database_that_appears_later_joins_the_search(shop, make_database):
+    shop.server.add_database(make_database("sqlite", "CREATE TABLE receipt (id integer)"))
+    found = shop.search("receipt")
+    assert "TABLE receipt" in found and "TEMPLATE mail/receipt.html" in found
+
+
 def test_one_faulty_view_spoils_nothing_else(shop, monkeypatch):
     original = tracer.definition_of
 

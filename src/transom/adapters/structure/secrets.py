@@ -27,7 +27,9 @@ def secret_values(app: App, own_modules: Iterable[ModuleType]) -> set[str]:
     if app.framework == "django":
         from django.conf import settings
 
-        holders.append({name: getattr(settings, name) for name in dir(settings) if name.isupper()})
+        names = [name for name in dir(settings) if name.isupper()]
+        # The lazy wrapper raises for an empty SECRET_KEY, and warns of deprecated names.
+        holders.append({name: getattr(vars(settings)["_wrapped"], name) for name in names})
     else:
         holders.append(app.native.config if app.framework == "flask" else app.native.state)
     seen: dict[int, object] = {}
@@ -71,5 +73,7 @@ def _members(value: Any, name: str) -> list[tuple[Any, Any]]:
 def _in_text(name: str, text: str) -> Iterator[str]:
     for match in _URL_PASSWORD.finditer(text) if "://" in text else ():
         yield from (match[1] or match[2], unquote(match[1] or match[2]))
+    if text.endswith((".html", ".txt")):
+        return  # RESET_PASSWORD = "reset.html" names a template.
     if is_credential("", name) or (_MAYBE_SECRET.search(name) and _RANDOM.fullmatch(text)):
         yield text

@@ -21,9 +21,14 @@ _installed: WeakSet[Databases] = WeakSet()
 
 def install(hub: Hub, databases: Databases) -> None:
     """Register the tools for the databases as they now are. Call it again after adding one."""
-    if not databases:
-        return
     again = databases in _installed
+    if not databases:
+        if databases.search_sources:
+            # An app's structure can be searched even while it has no database.
+            search = SearchTool(databases)
+            hub.add_tool(search.schema(), search.call, replace=again)
+            _installed.add(databases)
+        return
     ddl = scripts.Scripts(databases, hub.artifacts)
     tools: list[Tool] = [
         QueryTool(databases),
