@@ -34,7 +34,7 @@ def install_oauth(hub: Hub, router: Router) -> None:
     if settings.issuer:
         hub.authenticator.sources.append(_Provider(hub, settings.issuer, settings))
         return
-    hub.authenticator.sources.insert(0, IssuedTokens(hub.state))
+    hub.authenticator.sources.insert(0, IssuedTokens(hub.state, hub.settings.roles))
     own = _OwnServer(hub, settings, router, site)
     hub.preparation.pending.append(own.require_app)
     router.paths[addresses.AUTHORIZE] = own.authorize
@@ -70,13 +70,13 @@ class _Provider:
     def _tokens(self) -> "ProviderTokens":
         from transom.adapters.oauth.provider_tokens import ProviderTokens
 
-        return ProviderTokens(self._issuer, self._settings, self._hub.settings.public_url, self._hub.state)
+        return ProviderTokens(self._issuer, self._settings, self._hub)
 
     def verify(self, token: str) -> Caller | None:
         return self._tokens.verify(token) if token.count(".") == 2 else None
 
     def resume(self, reference: str) -> Caller | None:
-        return resumed(reference, self._settings)
+        return resumed(reference, self._settings, self._hub.settings.roles)
 
 
 class _OwnServer:

@@ -42,13 +42,14 @@ from django.contrib.auth.views import LoginView  # noqa: E402
 from django.core.asgi import get_asgi_application  # noqa: E402
 from django.core.management import call_command  # noqa: E402
 from django.core.wsgi import get_wsgi_application  # noqa: E402
-from django.urls import path  # noqa: E402
+from django.urls import include, path  # noqa: E402
 
 from transom.django import attach  # noqa: E402
 
 urlpatterns = [path("accounts/login/", LoginView.as_view())]
 clerks = {"scopes": ["data:read"], "row_filters": {"auth_user": "id = :user"}}
 mcp = attach(urlpatterns, "Northwind", oauth={}, roles={"clerks": clerks})
+urlpatterns.append(path("tools/", include(mcp.urls)))
 wsgi, asgi = get_wsgi_application(), get_asgi_application()
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import html
 import re
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import flask
@@ -11,12 +12,15 @@ import httpx2
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from fastapi import Cookie, FastAPI
 from fastapi.testclient import TestClient
+from flask_sqlalchemy import SQLAlchemy
 
 import transom.fastapi
 import transom.flask
 from tests.support import wire
+from tests.support.databases import execute
 from transom import Context
 from transom.auth.principal import Principal
+from transom.runtime.state import AuditFilter
 
 BASE = "https://shop.example"
 CALLBACK = "http://127.0.0.1:7000/callback"
@@ -63,8 +67,6 @@ class Caller:
         return self.post(token, wire.call("whoami")).json()["result"]["structuredContent"]
 
     def audit(self):
-        from transom.runtime.state import AuditFilter
-
         self.server.audit.flush()
         return [record for _, record in self.server.state.audit.page(AuditFilter(), 100)]
 
@@ -137,12 +139,17 @@ def open_shop(interface="wsgi", *, loads_users=True, **settings):
         return users.get(who)
 
     options = {"login_url": "/login", "load_user": load if loads_users else None, "oauth": {}, "roles": ROLES}
+    database = Path("shop.db").absolute()
+    if not database.exists():
+        execute(f"sqlite:///{database}", "CREATE TABLE orders (id INT)")
     if interface == "asgi":
-        app = FastAPI()
+        app, options["db"] = FastAPI(), database
         server = transom.fastapi.attach(app, "shop", user=visitor, **options | settings)
         http = TestClient(app, base_url=BASE, follow_redirects=False)
     else:
         app = flask.Flask(__name__)
+        app.config["SQLALCHEMY_DATABASE_URI"] = f"sqlite:///{database}"
+        SQLAlchemy(app)
         server = transom.flask.attach(
             app, "shop", user=lambda: users.get(flask.request.cookies.get("who")), **options | settings
         )

@@ -115,7 +115,7 @@ def test_the_demo(in_browser, callback, tmp_path):
     env = {"TRANSOM_CONFIG": settings, "SSL_CERT_FILE": certificate}
 
     async def connect(url, document):
-        staff = Person(in_browser, callback, admin.email, admin.password)
+        staff = Person(in_browser, callback, admin.email, admin.password, ["Act as an administrator"])
         async with staff.connected(url, document) as client:
             assert await rows_of(client, f"SELECT email FROM customers WHERE id = {admin.id}") == [
                 [admin.email]
@@ -152,7 +152,9 @@ def test_a_django_app(in_browser, callback, tmp_path, interface):
     everyone = "SELECT username FROM auth_user ORDER BY 1"
 
     async def connect(url):
-        async with boss.connected(url) as client:
+        async with boss.connected(
+            url.replace("/mcp", "/tools/mcp") if interface == "asgi" else url
+        ) as client:
             assert {QUERY_TOOL, "get_admin_view_schema"} <= await tools_of(client)
             assert await rows_of(client, everyone) == [["boss"], ["clerk"]]
         async with clerk.connected(url.replace("/mcp", "/graphql/mcp"), mode="legacy") as client:

@@ -98,12 +98,13 @@ def test_an_admin_is_one_only_with_consent(shop):
     assert shop.tools(shop.connect("eve")["access_token"]) == {"read_orders", "edit_orders", "purge"}
 
 
-def test_a_narrowed_admin_keeps_the_restrictions_of_the_role(make_database):
+@pytest.mark.parametrize(("role", "seen"), [("admin", "***"), ("clerk", 7)])
+def test_a_narrowed_admin_sees_what_an_admin_sees(make_database, role, seen):
     url = make_database("sqlite", "CREATE TABLE pay (amount INT);\nINSERT INTO pay VALUES (7);\n")
-    with open_shop(db=url, roles={"admin": {"mask": ["pay.amount"]}}) as shop:
+    with open_shop(db=url, roles={role: {"mask": ["pay.amount"]}}) as shop:
         token = shop.connect("eve", scope="data:read")["access_token"]
         asked = wire.call("admin_graphql_data_fetching", {"queryString": "SELECT amount FROM pay"})
-        assert shop.post(token, asked).json()["result"]["structuredContent"]["rows"] == [["***"]]
+        assert shop.post(token, asked).json()["result"]["structuredContent"]["rows"] == [[seen]]
 
 
 def test_rights_follow_the_app(shop):
@@ -251,7 +252,7 @@ def test_no_secret_is_stored_or_logged(shop, caplog):
     [consent] = [record for record in shop.audit() if record.method == "oauth/authorize"]
     assert (consent.caller, consent.name, "orders:write" in consent.arguments) == ("oauth:ann", "Desk", True)
     stored = b"".join(path.read_bytes() for path in shop.server.state.file.parent.iterdir())
-    assert b"Desk" in stored
+    assert (b"Desk" in stored, "<tokens>" in caplog.text) == (True, True)
     for secret in (code, tokens["access_token"], tokens["refresh_token"]):
         assert secret.encode() not in stored + caplog.text.encode()
 

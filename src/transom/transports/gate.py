@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol, runtime_checkable
 
+from transom.events.names import Kind
 from transom.protocol.errors import FORBIDDEN, UNAUTHORIZED, ProtocolError, excerpt
 from transom.protocol.messages import Json, failure
+from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
 from transom.transports.origins import Origins, cors_headers
@@ -23,7 +25,16 @@ class SteppingUp(Protocol):
     """A caller whose client can go and ask for more scopes."""
 
     def scopes_to_ask(self, declared: frozenset[str]) -> frozenset[str]:
-        """For something that declares these scopes and is out of reach. None at all: it stays hidden."""
+        """For something that declares these scopes and is out of reach. With none, it stays hidden."""
+
+
+async def ask_for_scopes(hub: Hub, kind: Kind, name: str, ctx: Context) -> None:
+    """For something that the caller could not find: raise if their client can ask for its scopes."""
+    caller = ctx.peer.caller
+    if isinstance(caller, SteppingUp):
+        offer = await hub.directory.describe(kind, name, ctx)
+        if offer and not ctx.principal.may(offer.scopes) and (scopes := caller.scopes_to_ask(offer.scopes)):
+            raise InsufficientScope(scopes)
 
 
 class ProtectedResource(Protocol):

@@ -107,10 +107,13 @@ class RefreshGrant(RefreshTokenGrant[Client, Any, Credential]):
 
 class Revocation(RevocationEndpoint[Client, Any, Credential]):
     CLIENT_AUTH_METHODS = AUTH_METHODS
-    server: "Authority"
+
+    def __init__(self, authority: "Authority") -> None:
+        super().__init__(authority)
+        self._authority = authority
 
     def query_token(self, token_string: str, token_type_hint: str) -> Credential | None:
-        return self.server.credential(token_string, token_type_hint.removesuffix("_token"))
+        return self._authority.credential(token_string, token_type_hint.removesuffix("_token"))
 
     def revoke_token(self, token: Credential, request: OAuth2Request[Client, Any]) -> None:
-        self.server.state.grants.revoke(token.grant.id)
+        self._authority.state.grants.revoke(token.grant.id)

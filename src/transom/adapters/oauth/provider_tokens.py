@@ -10,8 +10,8 @@ from transom.adapters.oauth.provider_keys import ProviderKeys
 from transom.features.oauth.claims import caller_from
 from transom.features.oauth.site import canonical, names_endpoint
 from transom.runtime.faults import log
+from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
-from transom.runtime.state import State
 from transom.settings.oauth import Algorithm, OAuthSettings, listed
 
 #: For a provider whose clock is ahead. A token's end has no such allowance.
@@ -24,11 +24,12 @@ class _Registry(jws.JWSRegistry):
 
 
 class ProviderTokens:
-    def __init__(self, issuer: str, settings: OAuthSettings, public_url: str | None, state: State) -> None:
+    def __init__(self, issuer: str, settings: OAuthSettings, hub: Hub) -> None:
+        self._roles = hub.settings.roles
         self._settings = settings
         # Never the request's Host header, which its sender chooses.
-        self._base = canonical(public_url or "")
-        self._keys = ProviderKeys(issuer, settings.jwks_url, state.values)
+        self._base = canonical(hub.settings.public_url or "")
+        self._keys = ProviderKeys(issuer, settings.jwks_url, hub.state.values)
         algorithms = settings.algorithms or get_args(Algorithm)
         self._registry = _Registry(algorithms=algorithms, strict_check_header=False)
         self._required = jwt.JWTClaimsRegistry(
@@ -48,7 +49,7 @@ class ProviderTokens:
                 raise ValueError(f"its audience is {claims['aud']!r}")
             if "cnf" in claims:
                 raise ValueError("it is bound to a key, and so is no bearer token")
-            return caller_from(claims, self._settings)
+            return caller_from(claims, self._settings, self._roles)
         except (JoseError, ValueError) as error:
             log.info("A token that the provider signed was refused: %s", error)
             return None

@@ -14,7 +14,7 @@ from transom.protocol.messages import Json
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.results import prompt_result, resource_result, text
-from transom.transports.gate import InsufficientScope, SteppingUp
+from transom.transports.gate import ask_for_scopes
 
 
 async def call_tool(hub: Hub, params: Json, ctx: Context) -> Json:
@@ -52,7 +52,7 @@ async def read_resource(hub: Hub, params: Json, ctx: Context) -> Json:
         if value is not None:
             return resource_result(value, uri, offer.public.get("mimeType"))
     else:
-        await _ask_for_scopes(hub, "resource", uri, ctx)
+        await ask_for_scopes(hub, "resource", uri, ctx)
     code = INVALID_PARAMS if ctx.modern else RESOURCE_NOT_FOUND
     raise ProtocolError(code, f"Resource not found: {excerpt(uri)}", {"uri": excerpt(uri, 2048)}, status=400)
 
@@ -66,17 +66,9 @@ def _arguments(params: Json) -> Json:
     return mapping(params, "arguments")
 
 
-async def _ask_for_scopes(hub: Hub, kind: Kind, name: str, ctx: Context) -> None:
-    caller = ctx.peer.caller
-    if isinstance(caller, SteppingUp):
-        offer = await hub.directory.describe(kind, name, ctx)
-        if offer and not ctx.principal.may(offer.scopes) and (scopes := caller.scopes_to_ask(offer.scopes)):
-            raise InsufficientScope(scopes)
-
-
 async def _unknown(hub: Hub, kind: Kind, name: str, ctx: Context) -> str:
     """The message for a handshake client. 2026-07-28 has an error for this instead."""
-    await _ask_for_scopes(hub, kind, name, ctx)
+    await ask_for_scopes(hub, kind, name, ctx)
     name = excerpt(name, 128)
     near = difflib.get_close_matches(name, [offer.name for offer in await hub.directory.all(kind, ctx)], 1)
     message = f"Unknown {kind}: {name}" + (f". Did you mean {near[0]}?" if near else "")

@@ -9,7 +9,7 @@ from transom.runtime.peer import Caller
 
 @dataclass(frozen=True, slots=True)
 class Delegate(Principal):
-    """Holds only its `scopes`, even with the role `admin`, which it keeps for that role's restrictions."""
+    """Holds only its `scopes`, even with the role `admin`."""
 
     @property
     def is_admin(self) -> bool:
@@ -27,16 +27,20 @@ class OAuthCaller(Caller):
     #: The base URL at which one of Transom's own tokens counts.
     audience: str | None = None
 
+    #: Whether `[roles.admin]` is defined. Its restrictions must then outlast the admin's other rights.
+    keeps_admin_role: bool = False
+    is_narrowed_admin: bool = False
+
     def __post_init__(self) -> None:
         # This runs again when the authenticator puts in the rights that the app and the roles give.
-        if self.ceiling is not None and ADMIN not in self.ceiling:
-            object.__setattr__(self, "principal", _within(self.principal, self.ceiling))
+        person, ceiling = self.principal, self.ceiling
+        if ceiling is None or ADMIN in ceiling:
+            return
+        rights = {field.name: getattr(person, field.name) for field in fields(Principal)}
+        rights["scopes"] = ceiling if ADMIN in person.roles else person.scopes & ceiling
+        rights["roles"] = person.roles if self.keeps_admin_role else person.roles - {ADMIN}
+        object.__setattr__(self, "principal", Delegate(**rights))
+        object.__setattr__(self, "is_narrowed_admin", self.is_narrowed_admin or ADMIN in person.roles)
 
     def scopes_to_ask(self, declared: frozenset[str]) -> frozenset[str]:
-        return declared - {ANY_CALLER} or self.principal.roles & {ADMIN}
-
-
-def _within(person: Principal, ceiling: frozenset[str]) -> Delegate:
-    rights = {field.name: getattr(person, field.name) for field in fields(Principal)}
-    rights["scopes"] = ceiling if ADMIN in person.roles else person.scopes & ceiling
-    return Delegate(**rights)
+        return declared - {ANY_CALLER} or frozenset({ADMIN} if self.is_narrowed_admin else ())

@@ -1,6 +1,6 @@
 """From the checked claims of an outside provider's token to a caller. Only what the owner maps counts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,7 +20,7 @@ class _Holder(NamedTuple):
     expires: float
 
 
-def caller_from(claims: Mapping[str, Any], settings: OAuthSettings) -> Caller:
+def caller_from(claims: Mapping[str, Any], settings: OAuthSettings, defined_roles: Collection[str]) -> Caller:
     """Raises `ValueError` when the claims do not say who the caller is."""
     roles = set(settings.default_roles)
     for name, by_value in settings.roles.items():
@@ -40,24 +40,30 @@ def caller_from(claims: Mapping[str, Any], settings: OAuthSettings) -> Caller:
         attributes,
         settings.user_claim and _name(claims, settings.user_claim),
     )
-    return _caller(_Holder(person, scopes, claims["exp"]), settings)
+    return _caller(_Holder(person, scopes, claims["exp"]), settings, defined_roles)
 
 
-def resumed(reference: str, settings: OAuthSettings) -> Caller | None:
+def resumed(reference: str, settings: OAuthSettings, defined_roles: Collection[str]) -> Caller | None:
     """Nothing is stored of these callers: the reference says all, and arrives only inside a signature."""
     if not reference.startswith(_REFERENCE):
         return None
-    return _caller(msgspec.json.decode(reference.removeprefix(_REFERENCE), type=_Holder), settings)
+    return _caller(
+        msgspec.json.decode(reference.removeprefix(_REFERENCE), type=_Holder), settings, defined_roles
+    )
 
 
-def _caller(holder: _Holder, settings: OAuthSettings) -> Caller:
+def _caller(holder: _Holder, settings: OAuthSettings, defined_roles: Collection[str]) -> Caller:
     reference = _REFERENCE + msgspec.json.encode(holder, order="sorted").decode()
     if settings.scope_rule == "ignore":
         return Caller(holder.person, reference, expires=holder.expires)
     # The app gives a user who comes with no scope all of that user's rights.
     limits = settings.scope_rule == "limit" or settings.user_claim
     return OAuthCaller(
-        holder.person, reference, expires=holder.expires, ceiling=holder.scopes if limits else None
+        holder.person,
+        reference,
+        expires=holder.expires,
+        ceiling=holder.scopes if limits else None,
+        keeps_admin_role=ADMIN in defined_roles,
     )
 
 

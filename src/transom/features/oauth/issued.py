@@ -1,11 +1,11 @@
 """The access tokens that Transom itself has issued."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from transom.auth.principal import Principal
+from transom.auth.principal import ADMIN, Principal
 from transom.auth.tokens import PREFIX, digest
 from transom.features.oauth.callers import OAuthCaller
 from transom.runtime.peer import Caller
@@ -26,26 +26,30 @@ def person_of(grant: GrantRecord) -> Principal:
 
 
 class IssuedTokens:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, roles: Collection[str]) -> None:
+        self._roles = roles
         self._state = state
 
     def verify(self, token: str) -> Caller | None:
         if not token.startswith(_SECRET_PREFIX) or not (found := self._state.grants.by_secret(digest(token))):
             return None
         grant, secret = found
-        return _caller(grant, secret.scopes, secret.expires) if secret.kind == "access" else None
+        return self._caller(grant, secret.scopes, secret.expires) if secret.kind == "access" else None
 
     def resume(self, reference: str) -> Caller | None:
         if not reference.startswith(_REFERENCE):
             return None
         grant_id, *scopes = reference.removeprefix(_REFERENCE).split()
         grant = self._state.grants.find(grant_id)
-        return _caller(grant, scopes, grant.expires) if grant else None
+        return self._caller(grant, scopes, grant.expires) if grant else None
 
-
-def _caller(grant: GrantRecord, scopes: Sequence[str], expires: float) -> Caller:
-    # The same for every token of a grant, so that an export outlasts a refresh.
-    reference = " ".join([_REFERENCE + grant.id, *sorted(scopes)])
-    return OAuthCaller(
-        person_of(grant), reference, expires=expires, ceiling=frozenset(scopes), audience=grant.audience
-    )
+    def _caller(self, grant: GrantRecord, scopes: Sequence[str], expires: float) -> Caller:
+        return OAuthCaller(
+            person_of(grant),
+            # The same for every token of a grant, so that an export outlasts a refresh.
+            " ".join([_REFERENCE + grant.id, *sorted(scopes)]),
+            expires=expires,
+            ceiling=frozenset(scopes),
+            audience=grant.audience,
+            keeps_admin_role=ADMIN in self._roles,
+        )

@@ -14,12 +14,16 @@ from transom.settings.oauth import SCOPE
 _BUILT_IN = {
     "data:read": ("Read data", "Run read-only queries on the tables and rows that you may see."),
     "schema:read": ("See how the app is built", "Its tables, pages, templates and events."),
+    "schema:admin": ("See how the back office is built", "Its pages, models, templates and events."),
     "api:read": ("Read through the API", "Call operations that change nothing, as you."),
     "api:write": ("Make changes through the API", "Call operations that change data, as you."),
 }
-_EVERYTHING = ("Act as an administrator", "Every tool, now and later, whatever is ticked above.")
+_EVERYTHING = (
+    "Act as an administrator",
+    "Every tool, now and later. Untick this to allow only what is ticked above.",
+)
 _KINDS: tuple[Kind, ...] = ("tool", "resource", "prompt")
-_MAX_NAMED = 6
+_MAX_NAMED = 4
 
 
 class Permission(NamedTuple):
@@ -37,9 +41,9 @@ class Choice(NamedTuple):
 async def choice_for(hub: Hub, asked: Collection[str], ctx: Context) -> Choice:
     """A client that names no scope of this server is offered all that the person holds."""
     person, opened = ctx.principal, await _opened_by_scope(hub, ctx)
-    in_use = {*opened, *person.scopes, ADMIN}
-    named = {*_BUILT_IN, *in_use}.intersection(asked)
-    wanted = in_use | named if not named or ADMIN in named else named
+    known = {*_BUILT_IN, *opened, *person.scopes, ADMIN}
+    named = known.intersection(asked)
+    wanted = known if not named or ADMIN in named else named
     held = {scope for scope in wanted - {ANY_CALLER} if SCOPE.fullmatch(scope) and person.may([scope])}
     offered = [Permission(scope, *texts) for scope, texts in _BUILT_IN.items() if scope in held]
     offered += [_of_the_app(scope, opened.get(scope, [])) for scope in sorted(held - {*_BUILT_IN, ADMIN})]
@@ -65,5 +69,6 @@ async def _opened_by_scope(hub: Hub, ctx: Context) -> dict[str, list[str]]:
 def _of_the_app(scope: str, titles: Iterable[str]) -> Permission:
     names = sorted(set(titles))
     more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    detail = f"Use {', '.join(names[:_MAX_NAMED])}{more}." if names else "A permission that this app defines."
-    return Permission(scope, scope, detail)
+    if not names:
+        return Permission(scope, scope, "A permission that this app defines.")
+    return Permission(scope, ", ".join(names[:_MAX_NAMED]) + more, f"The app's permission {scope}.")

@@ -13,6 +13,7 @@ from transom.transports.web import HttpRequest, HttpResponse, Route, json_respon
 
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 SERVER_METADATA = "/.well-known/oauth-authorization-server"
+_OPENID_METADATA = "/.well-known/openid-configuration"
 AUTHORIZE, TOKEN, REGISTER, REVOKE = (
     f"/mcp/oauth/{name}" for name in ("authorize", "token", "register", "revoke")
 )
@@ -74,6 +75,8 @@ class Site:
             routes |= {RESOURCE_METADATA + prefix + path: self._describing(path) for path in ENDPOINT_PATHS}
             if not self._settings.issuer:
                 routes[SERVER_METADATA + prefix] = self._server_metadata
+        if not self._settings.issuer:
+            routes[_OPENID_METADATA] = self._below_prefix
         return {path: open_to_pages(route, "GET") for path, route in routes.items()}
 
     def _as_asked(self, scopes: Iterable[str]) -> list[str]:
@@ -95,6 +98,12 @@ class Site:
             )
 
         return resource_metadata
+
+    async def _below_prefix(self, request: HttpRequest) -> HttpResponse:
+        """The last place where clients look, and the only one that lies under a server's own prefix."""
+        if urlsplit(self.base(request) or "").path:
+            return await self._server_metadata(request)
+        return oauth_error("not_found", f"The metadata is at {SERVER_METADATA}.", 404)
 
     async def _server_metadata(self, request: HttpRequest) -> HttpResponse:
         if not (base := self.base(request)):
