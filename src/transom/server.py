@@ -10,18 +10,16 @@ from transom import console
 from transom.adapters.engines import open_engine
 from transom.adapters.state import STATE_TABLES, open_state
 from transom.api_wiring import install_api
-from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.auth.principal import LOCAL_ADMIN
 from transom.data.database import Database
 from transom.data.databases import Databases
 from transom.data.jpql import enable_jpql
-from transom.errors import ConfigurationError
 from transom.features import basics, checkout, data, health, methods
 from transom.oauth_wiring import install_oauth
 from transom.runtime.folders import HandlerFolder
 from transom.runtime.hub import Hub
 from transom.runtime.inspection import checked_offers
 from transom.runtime.offers import Offer
-from transom.runtime.peer import Caller
 from transom.settings import load_settings
 from transom.transports.asgi import AsgiApplication
 from transom.transports.http import Router
@@ -88,13 +86,16 @@ class Server(Hub):
         self.preparation.run()
         return checked_offers(self.registry.snapshot, self.directory)
 
-    def run_stdio(self, output_fd: int | None = None, principal: Principal = LOCAL_ADMIN) -> None:
+    def run_stdio(self, output_fd: int | None = None) -> None:
+        """Serve standard input and output, as the local admin."""
         output = claim_stdout() if output_fd is None else output_fd
-        self.preparation.run()
-        entitled = self.authenticator.entitle(principal)
-        if entitled is None:
-            raise ConfigurationError(f"The app has no active user {principal.user!r}.")
-        asyncio.run(serve_stdio(self, Caller(entitled), output))
+
+        async def serve() -> None:
+            # An app's databases and users can be read only once its lifespan has begun.
+            async with self.running():
+                await serve_stdio(self, await asyncio.to_thread(self.local_caller, LOCAL_ADMIN), output)
+
+        asyncio.run(serve())
 
     def close(self) -> None:
         while self._folders:

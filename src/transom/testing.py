@@ -1,19 +1,18 @@
 """Test handlers in process, through the same pipeline that serves real clients."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from typing import Any, Self
 
 import msgspec
 
 from transom.auth.principal import LOCAL_ADMIN, Principal
-from transom.errors import ConfigurationError
 from transom.protocol import revisions
 from transom.protocol.encoding import encode
 from transom.protocol.errors import ProtocolError
 from transom.protocol.messages import Json
 from transom.runtime.hub import Hub
-from transom.runtime.peer import Caller
 from transom.runtime.scheduling import BLOCKING, complete
 from transom.transports.connection import Connection
 from transom.transports.web import blocking_chunks
@@ -41,16 +40,13 @@ class Client:
         sample: Responder | None = None,
         roots: Responder | None = None,
     ) -> None:
-        server.preparation.run()
-        entitled = server.authenticator.entitle(principal)
-        if entitled is None:
-            raise ConfigurationError(f"The app has no active user {principal.user!r}.")
+        caller = replace(server.local_caller(principal), access_token=access_token)
         #: Every notification so far, oldest first.
         self.notifications: list[Json] = []
         responders = {"elicitation/create": elicit, "sampling/createMessage": sample, "roots/list": roots}
         self._responders = {method: responder for method, responder in responders.items() if responder}
         self._numbers = count(1)
-        self._connection = Connection(server, Caller(entitled, None, access_token), BLOCKING, self._hear)
+        self._connection = Connection(server, caller, BLOCKING, self._hear)
         capabilities: Json = {revisions.INPUT_CAPABILITIES[method]: {} for method in self._responders}
         self._meta: Json = {}
         if version in revisions.HANDSHAKE:

@@ -79,12 +79,22 @@ def test_the_printed_grants_make_a_login_that_only_reads(project, make_database,
     execute(url, *statements)
     try:
         own = make_url(url).set(username=login, password="choose one").render_as_string(hide_password=False)
-        (project / "transom.toml").write_text("")
         finished = transom("check", "--db", own, cwd=project)
         assert finished.stderr == ""
         report = finished.stdout
         assert "No rights beyond reading" in report
-        assert f"Tables and views: {3 - len(hidden)}" in report
+        assert f"Tables and views: {2 if hidden and dialect == 'postgresql' else 3}" in report
         assert re.search(r"\d+  admin_graphql_data_fetching", report)
     finally:
         execute(url, *([f"DROP OWNED BY {login}"] if dialect == "postgresql" else []), f"DROP USER {login}")
+
+
+def test_check_tries_filters_and_saved_queries(project, make_database, dialect):
+    url = make_database(dialect, "CREATE TABLE t (n INT);\nCREATE VIEW v AS SELECT n FROM t")
+    settings = "[roles.r.row_filters]\nt = '{} = :tenant'\n[queries.q]\ndescription = 'Q'\nsql = '{}'"
+    (project / "transom.toml").write_text(settings.format("n", "SELECT n, n FROM t WHERE n > :least;"))
+    good = transom("check", "--db", url, cwd=project)
+    assert (good.stderr, good.stdout.count("Hidden")) == ("", 1)
+    (project / "transom.toml").write_text(settings.format("lowr(n)", "SELECT nope FROM t"))
+    bad = transom("check", "--db", url, cwd=project)
+    assert (bad.returncode, "lowr" in bad.stderr, "queries.q" in bad.stderr) == (1, True, True)

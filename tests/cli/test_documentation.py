@@ -18,7 +18,7 @@ def words_of(command):
 
 
 def test_every_command_and_option_is_documented():
-    page = (ROOT / "docs" / "cli.md").read_text("utf-8")
+    page = "".join((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("cli", "audit", "clients"))
     assert {word for word in words_of(transom) if word not in page} == set()
 
 

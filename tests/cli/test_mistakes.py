@@ -29,7 +29,7 @@ MISTAKES = {
     "serve --config absent.toml": "absent.toml",
     "serve --app crash:mcp --workers 2": "crash.py, line 2",
     "serve --app absent:mcp": "absent",
-    "serve --app plain:mcp": "not a transom.Server",
+    "serve --app plain:mcp": "or a transom.Server",
     "serve --app plain:other": "no attribute other",
     "serve --app plain.py": "module:attribute",
     "check --handlers handlers": "broken.py",

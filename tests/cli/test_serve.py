@@ -54,7 +54,10 @@ def test_several_databases_and_no_logged_urls(project):
         assert server.rows("SELECT count(*) FROM users") == [[2]]
         assert server.rows("SELECT n FROM events", database="logs") == [[5]]
         assert server.stop() == 0
-        assert (server.stdout, server.stderr) == (f"Transom is serving {server.url}\nThe console is at {server.url}/console/\n", "")
+        assert (server.stdout, server.stderr) == (
+            f"Transom is serving {server.url}\nThe console is at {server.url}/console/\n",
+            "",
+        )
 
 
 def test_workers_share_the_port_and_end_together(project):
@@ -74,7 +77,7 @@ def test_workers_share_the_port_and_end_together(project):
             os.kill(first, signal.SIGCONT)
         server.process.terminate()
         eventually(lambda: not listening(server.port), "the port to close")
-        assert server.stderr == ""
+        assert set(server.stderr.splitlines()) == {"loading the app"}
 
 
 def test_shutdown_does_not_wait_for_a_listening_client(project):

@@ -30,6 +30,7 @@ def test_keywords_then_environment_then_file(project, monkeypatch):
         ("[roles.clerk]\nscopse = []", "Did you mean `scopes`"),
         ("[export]\nquery_timeout = 5", "above the first"),
         ("query_timeout = 'soon'", "query_timeout"),
+        ("[policy.row_filters]\nsales.orders = 'x'", "in quotes"),
         ("rate_limit = 'fast'", "600/minute"),
         ("timezone = 'Mars/Olympus'", "IANA"),
         ("token = 'hunter2'", "TRANSOM_TOKEN"),

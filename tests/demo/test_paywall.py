@@ -1,6 +1,8 @@
+import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from http.client import HTTPException
 
 import pytest
 
@@ -77,24 +79,41 @@ def test_a_token_without_a_customer_cannot_buy(demo):
     assert "signed-in customer" in buy(Client(demo.mcp).call_tool, ROASTING)["content"][0]["text"]
 
 
-def test_a_hundred_attempts_over_two_processes_charge_once(demo):
+@contextmanager
+def worker(demo):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "--factory", "transom.demo.shop:worker", "--port", port]
+    with started(command, port=port, env={"TRANSOM_CONFIG": demo.folder / "transom.toml"}) as running:
+        yield running
+
+
+def test_a_hundred_purchases_charge_once_though_a_worker_is_killed(demo):
+    token = demo.token(demo.lan)
+    with worker(demo) as doomed, worker(demo) as survivor, ThreadPoolExecutor(100) as threads:
+        doomed.token = survivor.token = token
+
+        def confirm(number, arguments):
+            try:
+                return (doomed, survivor)[number % 2].call_tool("purchase_article", arguments)
+            except (OSError, HTTPException):
+                return survivor.call_tool("purchase_article", arguments)
+
+        asked = [one.call_tool("purchase_article", ROASTING) for one in (doomed, survivor) * 50]
+        tokens = [{"confirmationToken": one["structuredContent"]["confirmationToken"]} for one in asked]
+        pending = [threads.submit(confirm, number, ROASTING | one) for number, one in enumerate(tokens)]
+        wait(pending, return_when=FIRST_COMPLETED)
+        doomed.stop(signal.SIGKILL)
+        results = [one.result() for one in pending]
+    assert all("outcome is unknown" in one["content"][0]["text"] for one in results if one["isError"])
+    assert sum(one["structuredContent"]["charged"] != "0.00" for one in results if not one["isError"]) <= 1
+    assert ledger(demo, demo.lan) == (17.5, 1, 2.5, 1)
+
+
+def test_two_articles_that_compete_for_one_wallet_charge_once(demo):
     """Sam can afford either article, and not both."""
     token = demo.token(demo.sam)
-    with ExitStack() as stack:
-        workers = []
-        for _ in range(2):
-            port = free_port()
-            command = [
-                sys.executable,
-                "-m",
-                "uvicorn",
-                "--factory",
-                "transom.demo.shop:worker",
-                "--port",
-                port,
-            ]
-            settings = {"TRANSOM_CONFIG": demo.folder / "transom.toml"}
-            workers.append(stack.enter_context(started(command, port=port, env=settings)))
+    with worker(demo) as first, worker(demo) as second:
+        workers = [first, second]
 
         def call(number, extra):
             arguments = {"slug": ("roasting-robusta", "uop-tra-sen")[number // 2 % 2]} | extra

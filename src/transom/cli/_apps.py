@@ -1,22 +1,19 @@
 """From `--app module:attribute` and `--django settings.module` to a server."""
 
 import ast
-import asyncio
 import inspect
 import os
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import contextmanager
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from transom.adapters.web import is_instance, wrap
-from transom.adapters.web.base import WebApp
 from transom.attaching import attach_app, server_of
 from transom.errors import ConfigurationError, TransomError
-from transom.runtime.scheduling import background_loop
 from transom.server import Server
 
 #: Where WSGI and ASGI middleware keep what they wrap.
@@ -38,17 +35,6 @@ def load_app(reference: str | None, django: str | None, new_server: Callable[[],
         server = new_server()
         attach_app(server, wrap(found))
     return server
-
-
-@contextmanager
-def started_aside(app: WebApp) -> Iterator[None]:
-    """Keep an app started, for a command that runs no event loop of its own."""
-    stack, loop = AsyncExitStack(), background_loop()
-    asyncio.run_coroutine_threadsafe(stack.enter_async_context(app.lifespan()), loop).result()
-    try:
-        yield
-    finally:
-        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
 
 
 def _set_up_django(settings: str) -> None:

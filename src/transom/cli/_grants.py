@@ -28,10 +28,7 @@ def grants(catalog: Catalog, needed: Collection[TableKey]) -> Iterator[str]:
                 f"ALL TABLES IN SCHEMA {name(schema)}" if whole else ", ".join(name(*key) for key in some)
             )
             yield f"GRANT SELECT ON {objects} TO {LOGIN};"
-        elif whole:
-            # In a grant on a database, `_` and `%` are wildcards.
+        else:
+            # The guard reads views' definitions. In a grant on a database, `_` and `%` are wildcards.
             exact = schema.replace("_", r"\_").replace("%", r"\%")
             yield f"GRANT SELECT, SHOW VIEW ON {name(exact)}.* TO {LOGIN};"
-        else:
-            # Transom checks a view's body, so it must be able to read it.
-            yield from (f"GRANT SELECT, SHOW VIEW ON {name(*key)} TO {LOGIN};" for key in some)

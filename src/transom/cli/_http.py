@@ -18,7 +18,6 @@ from uvicorn.supervisors import Multiprocess
 
 from transom.cli._target import Target
 from transom.errors import ConfigurationError
-from transom.server import Server
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
@@ -60,8 +59,8 @@ def exit_on_terminate() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
-def run(server: Server, listener: socket.socket) -> None:
-    uvicorn.Server(_config(lambda: server.asgi, workers=1)).run([listener])
+def run(application: object, listener: socket.socket) -> None:
+    uvicorn.Server(_config(lambda: application, workers=1)).run([listener])
 
 
 def run_workers(target: Target, listener: socket.socket, workers: int) -> None:

@@ -112,8 +112,10 @@ class Target:
                 "There is nothing to serve. "
                 "Give --db, --app, --django, --openapi or --handlers, or set `db` in transom.toml."
             )
-        if server.app:
-            _prepare_once_started(server)
+        # Read the app now, so that mistakes show at once, unless its lifespan has yet to make its engines.
+        if server.app and server.app.framework != "starlette":
+            server.preparation.run()
+            _web_app(server).check_stand_in()
         for database in server.databases:
             # A server may come up later, but a file that is not there has been mistyped.
             if database.dialect == "sqlite":
@@ -139,19 +141,6 @@ def _web_app(server: Server) -> "WebApp":
     if not isinstance(server.app, WebApp):
         raise ConfigurationError("--user names a user of an app. Give --app or --django as well.")
     return server.app
-
-
-def _prepare_once_started(server: Server) -> None:
-    """Read the app now, so that mistakes show at once, unless its lifespan has yet to make its engines."""
-    app, command = _web_app(server), click.get_current_context(silent=True)
-    if app.framework == "starlette":
-        if command is None or command.info_name != "check":
-            return
-        from transom.cli._apps import started_aside
-
-        command.with_resource(started_aside(app))
-    server.preparation.run()
-    app.check_stand_in()
 
 
 def takes_target(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
-import uvicorn
 
 from transom.auth.principal import ADMIN
 from transom.cli import _http
 from transom.cli._messages import log_to_stderr
+from transom.console import sign_in_link
 from transom.runtime.tokens import create_token
 from transom.server import Server
 
@@ -24,6 +24,7 @@ Transom is serving a demo shop.
 
     URL       {url}
     Token     {token}
+    Console   {console}
     Settings  {settings}
 
 The shop itself is at {shop}
@@ -61,8 +62,8 @@ def command(port: int) -> None:
         app, server = open_shop(folder)
         with closing(server):
             tokens = {account: _token(server, account) for account in accounts}
-            click.echo(_welcome(_http.endpoint(listener), folder / SETTINGS_FILE, tokens))
-            uvicorn.Server(_http._config(lambda: app, workers=1)).run([listener])
+            click.echo(_welcome(server, _http.endpoint(listener), folder / SETTINGS_FILE, tokens))
+            _http.run(app, listener)
 
 
 def _token(server: Server, account: "Account") -> str:
@@ -70,7 +71,7 @@ def _token(server: Server, account: "Account") -> str:
     return create_token(server.state.tokens, name, roles=roles, user=str(account.id))
 
 
-def _welcome(url: str, settings: Path, tokens: dict["Account", str]) -> str:
+def _welcome(server: Server, url: str, settings: Path, tokens: dict["Account", str]) -> str:
     token = next(token for account, token in tokens.items() if account.is_admin)
     entry = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
     accounts = [
@@ -82,6 +83,7 @@ def _welcome(url: str, settings: Path, tokens: dict["Account", str]) -> str:
     return WELCOME.format(
         url=url,
         token=token,
+        console=sign_in_link(server, url.removesuffix("/mcp"), token),
         settings=settings,
         shop=url.removesuffix("mcp"),
         accounts="\n".join(accounts),

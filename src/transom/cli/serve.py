@@ -41,20 +41,23 @@ def command(target: Target, host: str, port: int, workers: int) -> None:
         for database in server.databases:
             _aside(_report_outage, database)
         if workers == 1:
-            _http.run(server, listener)
+            _http.run(server.asgi, listener)
         else:
             _http.run_workers(target, listener, workers)
 
 
 def _provide_token(server: Server) -> str | None:
     """Return the first token, if this start has made it."""
-    if server.settings.token:
-        return None
     try:
+        if server.settings.token:
+            # Opened all the same, so that a state which cannot be used is reported now.
+            server.state.tokens.all()
+            return None
         return _create_first_token(server.state.tokens)
     except UnavailableError as error:
-        say("Warning", f"{error}. No token is accepted until it answers.")
-        _aside(_create_first_token_later, server.state.tokens)
+        say("Warning", f"{error}. No stored token is accepted until it answers.")
+        if not server.settings.token:
+            _aside(_create_first_token_later, server.state.tokens)
         return None
 
 

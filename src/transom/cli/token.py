@@ -64,7 +64,7 @@ def create(
             user=user,
             lifetime=lifetime,
         )
-        _remark_on_rights(server.settings, roles, scopes)
+        _remark_on_rights(server.settings, roles, scopes, user)
     click.echo(token)
 
 
@@ -124,10 +124,12 @@ def _attributes(pairs: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def _remark_on_rights(settings: Settings, roles: Sequence[str], scopes: Sequence[str]) -> None:
+def _remark_on_rights(
+    settings: Settings, roles: Sequence[str], scopes: Sequence[str], user: str | None
+) -> None:
     if unknown := [role for role in roles if role != ADMIN and role not in settings.roles]:
         say("Warning", f"The settings define no role {', '.join(unknown)}, so it grants nothing yet.")
-    elif not roles and not scopes:
+    elif not roles and not scopes and user is None:
         say("Warning", "This token has no role or scope, so it may do nothing. Give --role or --scope.")
 
 

@@ -4,6 +4,7 @@ import json
 import secrets
 from decimal import Decimal
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ def generate(folder: Path) -> list[Account]:
     places = {"db": folder / DATABASE_FILE, "state": folder / "state.db"}
     head = "".join(f"{name} = {json.dumps(str(path), ensure_ascii=False)}\n" for name, path in places.items())
     settings = files(__package__).joinpath("settings.toml").read_text("utf-8")
-    (folder / SETTINGS_FILE).write_text(head + settings, "utf-8")
+    tail = "\n[oauth]\n" if find_spec("authlib") and find_spec("joserfc") else ""
+    (folder / SETTINGS_FILE).write_text(head + settings + tail, "utf-8")
     (folder / KEY_FILE).touch(0o600)
     (folder / KEY_FILE).write_text(secrets.token_urlsafe(32), "ascii")
     engine = create_engine(URL.create("sqlite", database=str(folder / DATABASE_FILE)))

@@ -4,7 +4,7 @@ import logging
 import secrets
 import traceback
 
-from transom.errors import ToolError, UnavailableError
+from transom.errors import ConfigurationError, ToolError, UnavailableError
 from transom.runtime.context import Context
 
 log = logging.getLogger("transom")
@@ -14,8 +14,10 @@ def masked(error: BaseException, doing: str, ctx: Context | None = None) -> Tool
     if isinstance(error, ToolError):
         return error
     identifier = secrets.token_hex(4)
-    if isinstance(error, UnavailableError):
+    if isinstance(error, UnavailableError | ConfigurationError):
         log.error("Error %s in %s: %s", identifier, doing, error)
+        if isinstance(error, ConfigurationError):
+            return ToolError(f"The server is set up wrongly. Its log has the cause under id {identifier}.")
         return ToolError(f"The server's own storage is unavailable (error {identifier}). Try again shortly.")
     details = "".join(traceback.format_exception(error))
     if ctx and ctx.access_token:

@@ -1,6 +1,7 @@
 """A folder of handler files, loaded whole and again whenever it changes."""
 
 import atexit
+import os
 from pathlib import Path
 from threading import Event, Thread
 
@@ -28,13 +29,20 @@ class HandlerFolder:
         self._events: list[str] = []
         self._loaded: dict[Path, bytes] | None = None
         self._stop = Event()
-        self._thread = Thread(target=self._follow, name="transom-handlers", daemon=True)
 
     def start(self) -> None:
         self.load()
-        self._thread.start()
+        self._start_thread()
+        if hasattr(os, "register_at_fork"):
+            # A thread does not survive a fork, as under `gunicorn --preload`.
+            os.register_at_fork(after_in_child=self._start_thread)
         # The watcher is native code, which aborts the process if Python ends beneath it.
         atexit.register(self.stop)
+
+    def _start_thread(self) -> None:
+        if not self._stop.is_set():
+            self._thread = Thread(target=self._follow, name="transom-handlers", daemon=True)
+            self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()

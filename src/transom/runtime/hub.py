@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
+from transom.auth.principal import Principal
+from transom.errors import ConfigurationError
 from transom.runtime.app import App
 from transom.runtime.artifacts import Artifacts
 from transom.runtime.audit.trail import AuditTrail
@@ -17,6 +19,7 @@ from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimiter
 from transom.runtime.log_levels import LogLevels
 from transom.runtime.offers import Offer
+from transom.runtime.peer import Caller
 from transom.runtime.preparation import Preparation
 from transom.runtime.relay import Relay
 from transom.runtime.running import RunningRequests
@@ -64,6 +67,14 @@ class Hub(Handlers):
         #: Entered when Transom itself runs the event loop, and left when it stops.
         self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         self.registry.listeners.append(self.changes.lists_changed)
+
+    def local_caller(self, principal: Principal) -> Caller:
+        """A caller who needs no token, with what their roles and the app grant. It blocks."""
+        self.preparation.run()
+        entitled = self.authenticator.entitle(principal)
+        if entitled is None:
+            raise ConfigurationError("The app has no such user, or they are not active.")
+        return Caller(entitled)
 
     def listed(self, tools: list[Offer]) -> list[Offer]:
         """Those of the tools that `tools/list` shows."""

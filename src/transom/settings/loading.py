@@ -82,7 +82,10 @@ def _convert(values: Mapping[str, Any], source: str) -> Settings:
         else:
             advice = f" Did you mean `{near[0]}`?" if near else ""
         raise ConfigurationError(f"Unknown setting `{name}`{place} in {source}.{advice}")
-    raise ConfigurationError(f"Bad setting in {source}: {problem.replace('`$.', '`').rstrip('.')}.")
+    problem = problem.replace("`$.", "`").replace("[...]", ".<name>").rstrip(".")
+    is_dotted_key = problem.startswith("Expected `str`, got `object`") and problem.endswith("<name>`")
+    advice = ' Put a name that holds a dot in quotes, as in "sales.orders".' if is_dotted_key else ""
+    raise ConfigurationError(f"Bad setting in {source}: {problem}.{advice}")
 
 
 def _field_names(node: inspect.Type) -> Iterator[str]:

@@ -89,8 +89,9 @@ class _HangUpWatch:
 
     async def _wait(self) -> None:
         with suppress(OSError):
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
+            # Asked once: some middleware answers every call with the body again, without waiting.
+            if (await self._receive())["type"] != "http.disconnect":
+                return
         self._cancellation.cancel()
 
     def stop(self) -> None:

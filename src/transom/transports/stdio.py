@@ -53,13 +53,12 @@ async def serve_stdio(hub: Hub, caller: Caller, output_descriptor: int) -> None:
     with suppress(BrokenPipeError), os.fdopen(output_descriptor, "wb") as output:
         writer = asyncio.create_task(_write_lines(outgoing, output))
         writer.add_done_callback(lambda _: incoming.put_nowait(None))
-        async with hub.running():
-            async with asyncio.TaskGroup() as requests:
-                while (line := await incoming.get()) is not None:
-                    requests.create_task(answer(line))
-                connection.close()
-            outgoing.put_nowait(None)
-            await writer
+        async with asyncio.TaskGroup() as requests:
+            while (line := await incoming.get()) is not None:
+                requests.create_task(answer(line))
+            connection.close()
+        outgoing.put_nowait(None)
+        await writer
 
 
 def _read_lines(deliver: Callable[[bytes | None], None]) -> None:

@@ -1,0 +1,126 @@
+"""What `transom check` says of one database."""
+
+import re
+from collections.abc import Iterator
+
+from transom.auth.principal import LOCAL_ADMIN, Principal
+from transom.catalog.tables import TableKey
+from transom.cli._grants import grants
+from transom.cli._messages import explain
+from transom.data.database import Database, Query
+from transom.data.engine import Window
+from transom.data.snapshot import Viewer
+from transom.runtime.cancellation import Cancellation
+from transom.runtime.scheduling import BLOCKING, complete
+from transom.settings import Settings
+from transom.sql.binding import bind, parameters
+from transom.sql.plan import QueryError
+from transom.sql.quoting import quote_name
+
+
+class DatabaseReport:
+    def __init__(
+        self, database: Database, settings: Settings, *, is_first: bool, problems: list[str]
+    ) -> None:
+        self._database = database
+        self._settings = settings
+        self._is_first = is_first
+        self._problems = problems
+        rules = (settings.policy, *settings.roles.values())
+        self._filters = " ".join(text for each in rules for text in each.row_filters.values())
+
+    def lines(self) -> Iterator[str]:
+        database = self._database
+        catalog = database.schema.current().catalog
+        yield f"Database `{database.name}`: {catalog.server} at {database.engine.address}"
+        yield f"  Tables and views: {len(catalog.tables)}"
+        if rights := database.engine.excess_rights():
+            yield "  This login can do more than read. Transom only reads, but a read-only login is safer:"
+            yield from (f"    - {right}" for right in rights)
+        else:
+            yield "  No rights beyond reading were found."
+        if faults := database.policy_problems():
+            self._problems += faults
+            return
+        everyone = self._caller(*LOCAL_ADMIN.roles)
+        closed = self._closed(everyone)
+        yield "  For everyone:"
+        yield from (f"    {label}: {', '.join(sorted(names)) or 'none'}" for label, names in closed.items())
+        for role in self._settings.roles:
+            more = {label: names - closed[label] for label, names in self._closed(self._caller(role)).items()}
+            yield f"  For the role `{role}`" + (", also:" if any(more.values()) else ": the same.")
+            yield from (f"    {label}: {', '.join(sorted(names))}" for label, names in more.items() if names)
+        self._try_saved_queries(everyone)
+        if rights and database.dialect != "sqlite":
+            yield "  A login with no more than Transom needs:"
+            yield from (f"    {line}" for line in grants(catalog, self._needed(database.viewer(everyone))))
+
+    def _caller(self, *roles: str) -> Principal:
+        """Someone with every attribute that a row filter could ask for."""
+        attributes = dict.fromkeys(re.findall(r"(?<!:):(\w+)", self._filters), "0")
+        return Principal("0", frozenset(roles), attributes=attributes, user="0")
+
+    def _closed(self, caller: Principal) -> dict[str, set[str]]:
+        viewer = self._database.viewer(caller)
+        guard, catalog = viewer.guard, viewer.snapshot.catalog
+
+        def name(key: TableKey) -> str:
+            return key.name if catalog.search_path[:1] == (key.schema,) else f"{key.schema}.{key.name}"
+
+        filtered = {key for key, _ in viewer.access.row_filters} & guard.visible.keys()
+        for key in sorted(filtered):
+            self._try(f"The row filter on {name(key)}", self._select(key), caller)
+        refused = {
+            key
+            for key, table in guard.visible.items()
+            if table.kind != "table" and not self._plans(key, viewer)
+        }
+        return {
+            "Masked": {
+                f"{name(key)}.{column}"
+                for key in guard.visible.keys() - refused
+                for column in guard.masked(key)
+            },
+            "Hidden": set(map(name, catalog.tables.keys() - guard.visible.keys())),
+            "Filtered by row": set(map(name, filtered)),
+            "Views that the guard refuses": set(map(name, refused)),
+        }
+
+    def _select(self, key: TableKey) -> str:
+        return f"SELECT 1 AS one FROM {'.'.join(quote_name(part, self._database.dialect) for part in key)}"
+
+    def _plans(self, key: TableKey, viewer: Viewer) -> bool:
+        try:
+            viewer.plan(self._select(key))
+        except QueryError:
+            return False
+        return True
+
+    def _try_saved_queries(self, caller: Principal) -> None:
+        dialect = self._database.dialect
+        for name, saved in self._settings.queries.items():
+            if saved.database == self._database.name or (saved.database is None and self._is_first):
+                sql = bind(saved.sql, dict.fromkeys(parameters(saved.sql, dialect)), dialect)
+                self._try(f"queries.{name}", sql, caller)
+
+    def _try(self, what: str, sql: str, caller: Principal) -> None:
+        """Have the guard and the engine check a query, without running it."""
+        try:
+            plan = self._database.prepare(Query(sql), caller).plan
+            empty = f"SELECT 1 FROM ({plan.sql}) AS checked LIMIT 0"
+            timeout = self._settings.query_timeout
+            complete(self._database.engine.read(empty, Window(0, 1, 1000), timeout, BLOCKING, Cancellation()))
+        except QueryError as error:
+            # The engine's other errors may be about the made-up values, such as `0` for a UUID.
+            if error.code != "database" or re.search(
+                r"(?i)no such function|function \S+ does not exist", error.summary
+            ):
+                self._problems.append(f"{what}: {explain(error)}")
+
+    def _needed(self, everyone: Viewer) -> set[TableKey]:
+        tables = everyone.snapshot.catalog.tables
+        if self._database.dialect == "mysql":
+            # There a rule that names a table which the login cannot read would match nothing.
+            return set(tables)
+        named = set(re.findall(r"\w+", self._filters.lower()))
+        return {key for key in tables if key in everyone.guard.visible or key.name.lower() in named}
