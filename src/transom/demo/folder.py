@@ -4,7 +4,6 @@ import json
 import secrets
 from decimal import Decimal
 from importlib.resources import files
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from sqlalchemy.orm import Session
 from transom.demo.models import Customer, now
 from transom.demo.seed import create_shop
 from transom.demo.services.accounts import hash_password
+from transom.oauth_wiring import oauth_is_installed
 
 SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "transom.toml", "shop.db", "session.key"
 #: Name, e-mail address, wallet, and whether they are staff. The second customer cannot afford every article.
@@ -38,7 +38,7 @@ def generate(folder: Path) -> list[Account]:
     places = {"db": folder / DATABASE_FILE, "state": folder / "state.db"}
     head = "".join(f"{name} = {json.dumps(str(path), ensure_ascii=False)}\n" for name, path in places.items())
     settings = files(__package__).joinpath("settings.toml").read_text("utf-8")
-    tail = "\n[oauth]\n" if find_spec("authlib") and find_spec("joserfc") else ""
+    tail = "\n[oauth]\n" if oauth_is_installed() else ""
     (folder / SETTINGS_FILE).write_text(head + settings + tail, "utf-8")
     (folder / KEY_FILE).touch(0o600)
     (folder / KEY_FILE).write_text(secrets.token_urlsafe(32), "ascii")
