@@ -63,7 +63,7 @@ class Check:
         rows = result["structuredContent"].get("rows")
         self.expect(sql, rows == [[expected]], rows)
 
-    def budgets(self):
+    def budgets(self, faulty=()):
         """Call it first, while every artifact is cold."""
         tools = self.client.list_tools()
         size = len(encode([tool for tool in tools if tool["name"] not in CATALOG_TOOLS]))
@@ -73,7 +73,7 @@ class Check:
             if name.startswith(("get_admin_", "get_web_")) and "_by_" not in name:
                 content = self.download(name)
                 errors += [each["name"] for each in content if isinstance(each, dict) and "error" in each]
-        self.expect("items that could not be analysed", not errors, errors[:8] or 0)
+        self.expect("items that could not be analysed", errors == list(faulty), errors[:8] or 0)
         slowest = max(self.seconds, key=self.seconds.get)
         seconds = self.seconds[slowest]
         self.expect("slowest cold artifact", seconds < 5, f"{slowest}, {seconds:.2f} s of CPU")

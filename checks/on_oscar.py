@@ -18,7 +18,6 @@ import_module("project")
 from django import test  # noqa: E402
 from django.apps import apps  # noqa: E402
 from django.contrib.admindocs.views import extract_views_from_urlpatterns  # noqa: E402
-from django.db import connection  # noqa: E402
 from django.dispatch import Signal  # noqa: E402
 from django.template import engines  # noqa: E402
 from django.template.autoreload import get_template_directories  # noqa: E402
@@ -98,16 +97,11 @@ def main():
     # Counted before Transom adds receivers of its own, which it does not list.
     receivers = handled_signals(sys.modules, Signal, lambda signal: len(signal.receivers))
     check = Check(None)
-    check.budgets()
+    # This model is a view that exists only on PostgreSQL, and its item says so.
+    check.budgets(faulty=["ProductCategoryHierarchy"])
     entities = check.download("get_admin_entity_class_schema")
-    # One of Oscar's models is a view that exists only on PostgreSQL.
-    present = connection.introspection.table_names(include_views=True)
-    tables = [model._meta.db_table for model in apps.get_models() if model._meta.db_table in present]
-    check.same(
-        "entities whose table exists",
-        [each["table"] for each in entities if each["table"] in present],
-        tables,
-    )
+    tables = [model._meta.db_table for model in apps.get_models()]
+    check.same("entities", [each["table"] for each in entities], tables)
     routes = extract_views_from_urlpatterns(get_resolver().url_patterns)
     names = [name and ":".join([*(spaces or ()), name]) for _, _, spaces, name in routes]
     check.same("routes", [view["name"] for view in check.views()], names)

@@ -1,34 +1,46 @@
 """Joins the adapters that read an app to the tools that describe it."""
 
+from contextlib import AbstractContextManager
 from functools import partial
+from typing import Protocol, cast
 
 from transom.catalog.structure import Facts, Sources
+from transom.data.databases import Databases
 from transom.errors import ConfigurationError
 from transom.features import data, functions, structure
 from transom.features.structure.collections import Structure
 from transom.features.structure.declarations import Declarations
 from transom.features.structure.redaction import Redactor
 from transom.runtime.app import App
-from transom.server import Server
+from transom.runtime.hub import Hub
 
 
-def install_structure(server: Server, app: App) -> None:
+class _Composed(Protocol):
+    """What a `Server`, which lies above this layer, has beyond a `Hub`."""
+
+    databases: Databases
+
+    def installing(self) -> AbstractContextManager[None]: ...
+
+
+def install_structure(server: Hub, app: App) -> None:
     """Register every structure tool. Nothing is read from the app until one is called."""
-    described = Structure(server, app, server.databases, declarations_of(server), partial(_sources, app))
-    with server.installing():
-        structure.install(server, server.databases, described)
+    composed = cast(_Composed, server)
+    described = Structure(server, app, composed.databases, declarations_of(server), partial(_sources, app))
+    with composed.installing():
+        structure.install(server, composed.databases, described)
         functions.install(server)
-        data.install(server, server.databases)
+        data.install(server, composed.databases)
     vars(server)["_structure"] = described
 
 
-def declarations_of(server: Server) -> Declarations:
+def declarations_of(server: Hub) -> Declarations:
     """Where the owner adds to what is discovered. It can be used at any time."""
     declarations: Declarations = vars(server).setdefault("structure", Declarations(server.settings.structure))
     return declarations
 
 
-def structure_of(server: Server) -> Structure:
+def structure_of(server: Hub) -> Structure:
     """The collections behind the tools, once the server has been prepared."""
     described: Structure | None = vars(server).get("_structure")
     if described is None:

@@ -55,7 +55,9 @@ def create_app():
         request: Request, id: int, item: Annotated[Item, Depends(current_item)], style: str | None = None
     ):
         name = "item.html" if style is None else "print.html"
-        return pages.TemplateResponse(request=request, name=name, context={"item": item, "id": id})
+        return pages.TemplateResponse(
+            request=request, name=name, context={"item": item, "id": id, "style": style}
+        )
 
     @router.put("/{id}")
     def replace(id: int, item: Item) -> Item:
@@ -81,7 +83,7 @@ def test_routes_through_routers_and_mounts(shop):
     view = shop.view("/shop/items/7")
     assert (view["uri"], view["methods"]) == ("/shop/items/{id}", ["GET"])
     assert templates(view) == {"item.html": False, "print.html": False}
-    assert variables(view) == {"item": "Item", "id": "int"}
+    assert variables(view) == {"item": "Item", "id": "int", "style": "str | None"}
     assert shop.view("PUT /shop/items/7/")["name"] == "replace"
     assert shop.view("/v1/items")["name"] == "old:make"
 

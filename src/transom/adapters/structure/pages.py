@@ -23,6 +23,8 @@ from transom.catalog.structure import Facts
 
 MAX_MATCHES = 12
 MAX_TYPES = 3
+#: A bar that is not inside brackets.
+_ALTERNATIVE = re.compile(r" \| (?![^\[]*\])")
 
 
 class Rendered(NamedTuple):
@@ -91,7 +93,6 @@ def variables(contexts: Value) -> list[Facts]:
 
 def _typed(value: Value) -> Facts:
     labels = [label(Instance(str) if isinstance(option, Page) else option) for option in value]
-    told = sorted(dict.fromkeys(filter(None, labels)), key=lambda name: name == "None")
-    if not told or len(told) > MAX_TYPES or (None in labels and told == ["None"]):
-        return {}
-    return {"type": " | ".join(told)}
+    names = dict.fromkeys(name for each in labels if each for name in _ALTERNATIVE.split(each))
+    told = sorted(names, key=lambda name: name == "None")
+    return {"type": " | ".join(told)} if told not in ([], ["None"]) and len(told) <= MAX_TYPES else {}
