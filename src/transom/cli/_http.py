@@ -1,8 +1,7 @@
 """Serving over HTTP with uvicorn."""
 
-import asyncio
+import gc
 import inspect
-import logging
 import os
 import signal
 import socket
@@ -13,9 +12,9 @@ from typing import Any
 
 import click
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
+from transom.cli._protocol import Protocol
 from transom.cli._target import Target
 from transom.errors import ConfigurationError
 
@@ -72,31 +71,23 @@ def run_workers(target: Target, listener: socket.socket, workers: int) -> None:
     Multiprocess(config, **arguments).run()
 
 
-class _Protocol(HttpToolsProtocol):
-    def shutdown(self) -> None:
-        super().shutdown()
-        self.logger.addFilter(_is_not_a_cancellation)
-        # A listen stream never finishes, so waiting for it would make every shutdown take the full time.
-        if (b"mcp-method", b"subscriptions/listen") in (self.headers or ()):
-            self.transport.close()
-
-
-def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
-    """uvicorn says in one line that it cut calls short, and then adds a traceback for each."""
-    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
-
-
 def _application(target: Target) -> object:
     return target.load().asgi
 
 
+def _tuned(factory: Callable[[], object]) -> object:
+    """The process is ours, so the cycle collector need not run every few calls."""
+    gc.set_threshold(10_000)
+    return factory()
+
+
 def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
     return uvicorn.Config(
-        factory,
+        partial(_tuned, factory),
         factory=True,
         interface="asgi3",
         workers=workers,
-        http=_Protocol,
+        http=Protocol,
         ws="none",
         backlog=BACKLOG,
         log_level="warning",

@@ -8,15 +8,15 @@ import asyncio
 import contextvars
 import selectors
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from functools import cache, partial
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
 from transom.runtime.cancellation import Cancellation, Cancelled
+from transom.runtime.threads import Threads
 
 T = TypeVar("T")
-MAX_THREADS = 64
 
 
 class Scheduler(Protocol):
@@ -54,12 +54,12 @@ def _resolve(waiter: asyncio.Future[bool], value: bool) -> None:
 
 class LoopScheduler:
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="transom")
+        self._threads = Threads()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
-        call = partial(contextvars.copy_context().run, function, *arguments)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+        result: T = await self._threads.run(function, arguments)
+        return result
 
     async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
         task = asyncio.current_task()

@@ -1,6 +1,7 @@
 """The audit trail's table."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from sqlalchemy import delete, select
 
@@ -9,6 +10,7 @@ from transom.adapters.state.tables import audit
 from transom.runtime.state import AuditFilter, AuditRecord
 
 _PRUNE_ROWS = 5000
+_STATEMENT_ROWS = 100
 #: In the order of `AuditRecord`.
 _COLUMNS = [column.name for column in audit.columns][1:]
 
@@ -17,12 +19,19 @@ class SqlAuditStore:
     def __init__(self, database: StateDatabase) -> None:
         self._database = database
         # Written out, since SQLAlchemy's work for each row would cost more than the call it records.
-        marks = ", ".join(["?" if database.dialect == "sqlite" else "%s"] * len(_COLUMNS))
-        self._insert = f"INSERT INTO {audit.name} ({', '.join(_COLUMNS)}) VALUES ({marks})"
+        self._row = f"({','.join(['?' if database.dialect == 'sqlite' else '%s'] * len(_COLUMNS))})"
+        self._insert = f"INSERT INTO {audit.name} ({', '.join(_COLUMNS)}) VALUES {self._row}"
 
     def append(self, records: Sequence[AuditRecord]) -> None:
         with self._database.write() as connection:
-            connection.exec_driver_sql(self._insert, list(records))
+            if self._database.dialect != "sqlite":
+                connection.exec_driver_sql(self._insert, list(records))
+                return
+            # sqlite3 would hand the interpreter lock back and forth for every row of an executemany.
+            for start in range(0, len(records), _STATEMENT_ROWS):
+                rows = records[start : start + _STATEMENT_ROWS]
+                statement = self._insert + f",{self._row}" * (len(rows) - 1)
+                connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
 
     def page(
         self, wanted: AuditFilter, limit: int, *, after: int | None = None, before: int | None = None
