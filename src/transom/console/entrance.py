@@ -53,8 +53,7 @@ class Entrance:
                 return rendering.redirect("./")
             unknown = "The link has been used or has expired."
         else:
-            token = re.sub(r"(?i)^bearer\s+", "", fields["token"].strip())
-            caller = await self._hub.authenticator.authenticate(token, request.scheduler) if token else None
+            caller = await self._holder(request, re.sub(r"(?i)^bearer\s+", "", fields["token"].strip()))
             unknown = "The token is unknown, expired or revoked."
         if caller is None:
             return await self._refuse(request, fields, unknown)
@@ -66,6 +65,11 @@ class Entrance:
         await self._sessions.end(visit.session, visit.request.scheduler)
         visit.record("sign-out")
         return _with_cookie(rendering.redirect("sign-in"), visit.request, self._cookie, "", 0)
+
+    async def _holder(self, request: HttpRequest, token: str) -> Caller | None:
+        """An attached app's own tokens do not count, since nothing would tell a session of their end."""
+        caller, oauth = await self._hub.authenticator.authenticate(token, request.scheduler), self._gate.oauth
+        return None if caller and oauth and not oauth.is_audience_of(caller, request) else caller
 
     async def _admit(self, request: HttpRequest, fields: Fields, caller: Caller) -> HttpResponse:
         cookie = await self._sessions.begin(caller, request.scheduler)

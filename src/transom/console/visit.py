@@ -1,8 +1,9 @@
 """One request of a signed-in admin, and their way into the pipeline."""
 
 import secrets
+import time
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -43,6 +44,7 @@ class Visit:
     session: Session
     fields: Fields
     page: str
+    started: float = field(default_factory=time.time)
 
     @property
     def principal(self) -> Principal:
@@ -60,10 +62,13 @@ class Visit:
     def bounded(self) -> bool:
         """Whether another caller could read data that this admin cannot."""
         principal, settings = self.principal, self.hub.settings
+        # Filters for everyone bind admins too, unless the token stands for no one in particular.
+        is_token = (self.session.caller.reference or "").startswith(("env:", "token:"))
+        is_owner = is_token and not principal.attributes and principal.user is None
         return (
             principal.tables is not None
             or any(restricts(settings.roles[role]) for role in principal.roles & settings.roles.keys())
-            or bool(settings.policy.row_filters and (principal.attributes or principal.user))
+            or (bool(settings.policy.row_filters) and not is_owner)
         )
 
     async def call(self, method: str, params: Json) -> Json:
@@ -105,7 +110,9 @@ class Visit:
     def record(self, action: str, params: Json | None = None, verdict: Verdict = OK) -> None:
         """Audit what the console does by itself, as the pipeline audits the rest."""
         self.hub.audit.require_room()
-        self.hub.audit.record(self.context(action, params), verdict)
+        ctx = self.context(action, params)
+        ctx.started = self.started
+        self.hub.audit.record(ctx, verdict)
 
     async def render(self, template: str, status: int = 200, **values: Any) -> HttpResponse:
         values |= {"server": self.hub.name, "visit": self, "fields": self.fields}

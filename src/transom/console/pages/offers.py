@@ -3,21 +3,18 @@
 from transom.console.trials import Asking, Trial
 from transom.console.visit import KINDS, Visit
 from transom.errors import ToolError
+from transom.events.names import Kind, action_event
 from transom.transports.web import HttpResponse
+
+MAX_UNLISTED = 100
+_SEARCHED = ("name", "uri", "uriTemplate", "title", "description")
 
 
 async def show(visit: Visit) -> HttpResponse:
     kind = next(kind for kind in KINDS if visit.page == f"{kind}s")
     name = visit.fields["name"]
     if not name:
-        wanted = visit.fields["q"].strip().casefold()
-        offers = [
-            offer
-            for offer in await visit.offers(kind)
-            if any(wanted in str(offer.public.get(key, "")).casefold() for key in ("title", "description"))
-            or wanted in offer.name.casefold()
-        ]
-        return await visit.render("offers", kind=kind, offers=visit.fields.slice(offers))
+        return await _list(visit, kind)
     offer = await visit.hub.directory.find(kind, name, visit.context())
     if offer is None:
         return await visit.render("problem", 404, problem=ToolError(f"There is no such {kind}."))
@@ -33,3 +30,19 @@ async def show(visit: Visit) -> HttpResponse:
     return await visit.render(
         "offer", offer=offer, inputs=trial.inputs, asking=asking, outcome=outcome, problem=problem
     )
+
+
+async def _list(visit: Visit, kind: Kind) -> HttpResponse:
+    wanted, ctx = visit.fields["q"].strip().casefold(), visit.context()
+    offers = [
+        offer
+        for offer in await visit.offers(kind)
+        if any(wanted in str(offer.public.get(key, "")).casefold() for key in _SEARCHED)
+    ]
+    # An API can have thousands of operations, so they are described only when a search names them.
+    events = ctx.snapshot.events
+    unlisted = [name for name in ctx.snapshot.subjects(kind) if not events[action_event(kind, name)].listed]
+    for name in [name for name in unlisted if wanted and wanted in name.casefold()][:MAX_UNLISTED]:
+        if offer := await visit.hub.directory.find(kind, name, ctx):
+            offers.append(offer)
+    return await visit.render("offers", kind=kind, offers=visit.fields.slice(offers), unlisted=unlisted)

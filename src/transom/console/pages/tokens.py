@@ -14,6 +14,7 @@ from transom.runtime.state import TokenRecord
 from transom.runtime.tokens import create_token
 from transom.transports.web import HttpResponse
 
+BUILT_IN_SCOPES = ("data:read", "schema:read", "api:read", "api:write")
 LIFETIMES = {"1 day": 1, "7 days": 7, "30 days": 30, "90 days": 90, "1 year": 365, "Never": None}
 
 
@@ -53,7 +54,7 @@ async def show(visit: Visit) -> HttpResponse:
         tokens=visit.fields.slice([(record, status_of(record)) for record in records]),
         doomed=next((record for record in records if record.id == visit.fields["revoke"]), None),
         roles=list(dict.fromkeys([*visit.hub.settings.roles, ADMIN])),
-        scopes=sorted(scopes - {ANY_CALLER}),
+        scopes=sorted(scopes.union(BUILT_IN_SCOPES) - {ANY_CALLER}),
         lifetimes=LIFETIMES,
         **values,
     )
