@@ -63,6 +63,7 @@ MISTAKES = [
     ("SELECT o.total FROM Customer c JOIN c.orders o GROUP BY c", "syntax", "neither grouped"),
     ("SELECT DISTINCT o.status FROM Order o ORDER BY o.total", "syntax", "only what is selected"),
     (f"{ORDERS} WHERE COUNT(o) > 1", "syntax", "Test it in HAVING"),
+    (f"{ORDERS} WHERE o.total > (SELECT AVG(o.total) FROM Order x)", "syntax", "only the outer query's"),
     ("SELECT MAX(COUNT(o)) FROM Order o", "syntax", "cannot hold another"),
     (f"{ORDERS} WHERE o.status = 5", "syntax", "a string and a number"),
     (f"{ORDERS}, Tag t WHERE o = t", "syntax", "the entity Order and the entity Tag"),

@@ -64,6 +64,8 @@ class Block:
         self.uses: list[Use] = []
         self.aggregates = False
         self.in_aggregate = False
+        #: The blocks whose columns have been read since the aggregate in hand began.
+        self.read_from: set[Block] = set()
         #: Within a predicate or a CASE: what must not be null for its TREATs to have a value.
         self.downcasts: list[str] | None = None
         self._implicit: dict[tuple[Source, str], Source] = {}
@@ -87,8 +89,17 @@ class Block:
     def read(self, source: Source, columns: Columns, at: int) -> list[str]:
         found = source.columns(columns)
         owner = source.block
+        self.read_from.add(owner)
+        owner.read_from.add(owner)
         if owner.clause in ("SELECT", "HAVING", "ORDER BY") and not owner.in_aggregate:
             owner.uses += (Use(source, sql, at) for sql in found)
+            if (
+                (self.dialect, owner.clause) == ("mysql", "HAVING")
+                and owner is not self
+                and not self.in_aggregate
+            ):
+                # MariaDB gives a subquery here another group's value when the source is a derived table.
+                return [f"MIN({sql})" for sql in found]
         return found
 
     def presence(self, source: Source, at: int) -> str:

@@ -26,6 +26,8 @@ def _fits(one: Value, other: Value, block: Block) -> bool:
     if one.kind == "entity" and one.entity:
         if other.kind == "entity" and other.entity:
             return one.entity.key == other.entity.key
+        if other.kind == "boolean":
+            return False
         return other.kind == "null" or (
             one.field is not None and _fits(Value("", one.field.kind), other, block)
         )

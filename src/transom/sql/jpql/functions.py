@@ -71,7 +71,11 @@ def _aggregated(call: Call, block: Block, compile_call: Callable[[Call, Block], 
     block.aggregates = block.in_aggregate = True
     # A TREAT of another type gives null here, which the aggregate leaves out.
     outer, block.downcasts = block.downcasts, []
+    block.read_from.clear()
     value = compile_call(call, block)
+    if block.read_from and block not in block.read_from:
+        hint = "Aggregate a variable that the subquery declares."
+        raise invalid("This aggregate uses only the outer query's variables.", call.at, hint)
     block.in_aggregate, block.downcasts = False, outer
     return value
 

@@ -57,7 +57,9 @@ def _quantified(operator: str, left: Value, node: Subquery, block: Block) -> Val
     if plain and (operator, every) in (("=", False), ("<>", True)):
         return condition(f"{left.atom} {'NOT IN' if every else 'IN'} ({selected.sql})")
     if plain and (block.dialect == "postgresql" or (block.dialect == "mysql" and len(left.parts) <= 1)):
-        return condition(f"{left.atom} {operator} {node.quantifier} ({selected.sql})")
+        sql = f"{left.atom} {operator} {node.quantifier} ({selected.sql})"
+        # MariaDB answers wrongly when it pushes two NOTs into the comparison. A function stops that.
+        return condition(sql) if block.dialect == "postgresql" else Value(f"COALESCE({sql})", "boolean")
     if block.dialect == "mysql":
         raise unsupported(f"{operator} {node.quantifier} on a composite key", node.at, "Write EXISTS.")
     if "COUNT(*)" in left.sql:
