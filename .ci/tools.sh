@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 packages=(
     @modelcontextprotocol/conformance@0.2.0-alpha.12
     @modelcontextprotocol/inspector@2.12.0
+    @modelcontextprotocol/server-everything@2026.8.31
 )
 
 mkdir -p .tools

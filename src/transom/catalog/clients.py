@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 Entry = dict[str, Any]
@@ -79,6 +79,53 @@ CLIENTS = {
         "Add this to ~/.codex/config.toml.",
     ),
 }
+
+
+class LocalUse(NamedTuple):
+    """What differs between clients when an entry is written for them."""
+
+    #: The file that a project shares with its team.
+    project_file: str | None
+    #: How a value refers to an environment variable. None where values are taken as they are.
+    reference: str | None
+    #: The variable that moves the user's file, and the start of the path that it stands for.
+    moved_by: tuple[str, str] = ("XDG_CONFIG_HOME", "~/.config")
+    #: Whether a command's entry says `"type": "stdio"`.
+    typed: bool = True
+
+
+LOCAL_USE = {
+    "claude-code": LocalUse(".mcp.json", "${%s}", ("CLAUDE_CONFIG_DIR", "~")),
+    "claude-desktop": LocalUse(None, None, typed=False),
+    "cursor": LocalUse(".cursor/mcp.json", "${env:%s}"),
+    "vscode": LocalUse(".vscode/mcp.json", "${env:%s}"),
+    "codex": LocalUse(".codex/config.toml", None, ("CODEX_HOME", "~/.codex"), typed=False),
+}
+
+
+def reads_variables(key: str) -> bool:
+    return key == "codex" or LOCAL_USE[key].reference is not None
+
+
+def command_entry(
+    key: str, command: Sequence[str], env: Mapping[str, str], inherited: Sequence[str]
+) -> Entry:
+    """A server that the client starts. `inherited` names variables that it takes from its own environment."""
+    use = LOCAL_USE[key]
+    entry: Entry = {"type": "stdio"} if use.typed else {}
+    entry |= {"command": command[0], "args": list(command[1:])}
+    if key == "codex":
+        entry |= {"env_vars": list(inherited)} if inherited else {}
+    else:
+        env = {**env, **{name: (use.reference or "<%s>") % name for name in inherited}}
+    return entry | ({"env": dict(env)} if env else {})
+
+
+def url_entry_by_variable(key: str, url: str, variable: str) -> Entry:
+    """A server whose token the client takes from its own environment."""
+    if key == "codex":
+        return CLIENTS[key].entry(url, None) | {"bearer_token_env_var": variable}
+    return CLIENTS[key].entry(url, (LOCAL_USE[key].reference or "<%s>") % variable)
 
 
 def entry_name(server_name: str) -> str:

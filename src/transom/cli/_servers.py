@@ -1,0 +1,168 @@
+"""SERVER: what names a server on the command line, and running a client command."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import click
+
+from transom.cli._messages import explain
+from transom.cli._terminal import inert
+from transom.errors import ConfigurationError, ToolError, TransomError
+from transom.host import files
+from transom.host.config import Entry, entries_from
+from transom.host.errors import ServerError
+from transom.sql.nearest import nearest
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_URL = re.compile(r"[A-Za-z][\w+.-]*://")
+_OWN_SECRETS = ("TRANSOM_TOKEN", "OPENAI_API_KEY")
+TOKEN_OPTIONS = (
+    click.option("--token", help="A bearer token for the server."),
+    click.option("--token-env", metavar="NAME", help="The environment variable that holds that token."),
+)
+_OPTIONS = (
+    click.option(
+        "--mcp-config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="The file that names the servers.  [default: the clients' own files]",
+    ),
+    *TOKEN_OPTIONS,
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 10**6, min_open=True),
+        default=300,
+        show_default=True,
+        help="Seconds to wait for one answer.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs."),
+)
+
+
+def with_options(options: Sequence[Callable[[Any], Any]] = _OPTIONS) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def require(*libraries: str) -> None:
+    if not all(map(find_spec, libraries)):
+        raise ConfigurationError("This command needs the host extra: pip install 'transom[host]'")
+
+
+def given_token(token: str | None, token_env: str | None) -> str | None:
+    if token is not None and token_env:
+        raise ConfigurationError("Give --token or --token-env, not both.")
+    if token_env:
+        token = os.environ.get(token_env, "")
+    if token is not None and not token.strip():
+        raise ConfigurationError(
+            "--token-env names no variable that is set." if token_env else "--token is empty."
+        )
+    return token and token.strip().removeprefix("Bearer ")
+
+
+@dataclass(frozen=True)
+class Naming:
+    mcp_config: Path | None
+    token: str | None
+    token_env: str | None
+
+    def entries(self, servers: Sequence[str]) -> list[Entry]:
+        """With no server named, all those of --mcp-config."""
+        if servers:
+            entries = [self._entry(server) for server in dict.fromkeys(map(str.strip, servers))]
+        else:
+            entries = list(entries_from(self.mcp_config).values()) if self.mcp_config else []
+        remote = [each for each in entries if each.is_remote]
+        if token := given_token(self.token, self.token_env):
+            if len(remote) != 1:
+                raise ConfigurationError(
+                    "A token is for one server at a URL. Put others' in the configuration."
+                )
+            return [each.with_token(token) if each is remote[0] else each for each in entries]
+        # It is the admin token of the user's own server, so it is never offered to another machine unasked.
+        if len(remote) == 1 and not remote[0].expands and _is_local(remote[0].written["url"]):
+            spare = os.environ.get("TRANSOM_TOKEN", "").strip() or None
+            return [replace(each, spare_token=spare) if each is remote[0] else each for each in entries]
+        return entries
+
+    def _entry(self, server: str) -> Entry:
+        if _URL.match(server):
+            return _typed({"url": server})
+        known: list[str] = []
+        unreadable: list[ConfigurationError] = []
+        for path in [self.mcp_config] if self.mcp_config else files.usual_files():
+            try:
+                entries = entries_from(path)
+            except ConfigurationError as error:
+                unreadable.append(error)
+                continue
+            if server in entries:
+                # The broken file may name it too, and would have come first.
+                if unreadable:
+                    raise unreadable[0]
+                return entries[server]
+            known += entries
+        words = [server] if shutil.which(server) else _words(server)
+        if words and shutil.which(words[0]):
+            return command_entry(words, {*_OWN_SECRETS, self.token_env or ""})
+        if unreadable:
+            raise unreadable[0]
+        near = f" Did you mean {' or '.join(found)}?" if (found := nearest(server, known)) else ""
+        typed = words[0] if words else repr(server)
+        raise ConfigurationError(f"{typed} is not an http(s) URL, a command or a configured server.{near}")
+
+
+def command_entry(words: Sequence[str], withheld: set[str]) -> Entry:
+    """As from a shell, the command inherits the environment."""
+    env = {name: value for name, value in os.environ.items() if name not in withheld}
+    return _typed({"command": words[0], "args": list(words[1:]), "env": env})
+
+
+def _typed(written: dict[str, Any]) -> Entry:
+    entry = Entry("", written, expands=False)
+    return replace(entry, name=entry.address)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise ConfigurationError(f"Cannot read the server's command: {error}.") from None
+
+
+def _is_local(url: str) -> bool:
+    with suppress(ValueError):
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    return False
+
+
+def run(work: Coroutine[Any, Any, None], server: Entry | None = None) -> None:
+    """Every failure names `server`, and none of its text can act on the terminal."""
+    # The SDK logs tracebacks for failures that it also raises.
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.captureWarnings(True)
+    try:
+        asyncio.run(work)
+    except TransomError as error:
+        message = explain(error)
+        if server and isinstance(error, ToolError):
+            message = str(ServerError(server.name, server.address, message))
+        raise TransomError(inert(message)) from None

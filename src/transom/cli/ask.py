@@ -1,0 +1,147 @@
+"""`transom ask`"""
+
+import os
+import sys
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+
+from transom.cli._messages import explain
+from transom.cli._project import is_set_up, options_of
+from transom.cli._servers import Naming, command_entry, require, run, with_options
+from transom.cli._tables import rows_said
+from transom.cli._target import Target, takes_target
+from transom.cli._terminal import AtTerminal, remark, show, show_json
+from transom.errors import ConfigurationError
+from transom.host.config import Entry
+from transom.host.texts import compact, failure_in
+from transom.host.toolbox import Outcome, Toolbox
+
+#: Past this many tools, their definitions crowd the context, and some endpoints refuse them.
+_MOST_FUNCTIONS = 40
+_NO_MODEL = (
+    "No model is configured. Set TRANSOM_MODEL to a model's name, and either OPENAI_API_KEY, or "
+    "OPENAI_BASE_URL for any OpenAI-compatible endpoint (Ollama's is http://localhost:11434/v1). "
+    "--model and --endpoint do the same."
+)
+
+
+@click.command("ask")
+@click.argument("question", nargs=-1, required=True)
+@click.option(
+    "--model", envvar=["TRANSOM_MODEL", "OPENAI_MODEL"], help="The model.  [default: $TRANSOM_MODEL]"
+)
+@click.option(
+    "--endpoint",
+    envvar="OPENAI_BASE_URL",
+    metavar="URL",
+    help="An OpenAI-compatible API.  [default: $OPENAI_BASE_URL, else OpenAI's]",
+)
+@click.option("--server", "servers", multiple=True, help="A URL, a command or a configured name. Repeatable.")
+@click.option(
+    "--max-steps", type=click.IntRange(1), default=12, show_default=True, help="Turns of the model."
+)
+@click.option(
+    "--generic/--no-generic",
+    default=None,
+    help=f"Give the model one function with search.  [default: past {_MOST_FUNCTIONS} tools]",
+)
+@with_options()
+@takes_target
+def command(
+    target: Target,
+    question: tuple[str, ...],
+    model: str | None,
+    endpoint: str | None,
+    servers: tuple[str, ...],
+    max_steps: int,
+    generic: bool | None,
+    mcp_config: Path | None,
+    token: str | None,
+    token_env: str | None,
+    timeout: float,
+    as_json: bool,
+) -> None:
+    """Have a model answer a question from this project, or from other MCP servers."""
+    asked, key = " ".join(question).strip(), os.environ.get("OPENAI_API_KEY", "").strip()
+    if not asked:
+        raise click.UsageError("The question is empty.")
+    if not (model and (endpoint or key)):
+        raise ConfigurationError(_NO_MODEL)
+    if endpoint and not endpoint.startswith(("http://", "https://")):
+        raise ConfigurationError("The model's endpoint must begin with http:// or https://.")
+    require("mcp", "openai")
+    entries = _entries(target, Naming(mcp_config, token, token_env).entries(servers))
+    calls: list[dict[str, Any]] = []
+
+    def on_call(outcome: Outcome) -> None:
+        calls.append({"tool": outcome.name, "arguments": outcome.arguments, "isError": outcome.failed})
+        if not as_json:
+            show(_account(outcome))
+
+    async def ask() -> None:
+        import openai
+
+        from transom.host.conversation import converse
+        from transom.host.host import Host
+
+        async with (
+            Host(entries, person=AtTerminal(), timeout=timeout) as host,
+            # A local endpoint wants no key, but the SDK does.
+            openai.AsyncOpenAI(base_url=endpoint, api_key=key or "no-key", timeout=timeout) as api,
+        ):
+            tools = await host.tools()
+            failures = list(host.failures.values())
+            if len(failures) == len(entries):
+                raise failures[0]
+            for failure in failures:
+                remark("Warning", str(failure))
+            toolbox = Toolbox(host, generic=len(tools) > _MOST_FUNCTIONS if generic is None else generic)
+            answer = await converse(
+                asked, host, toolbox, api, model=model, max_steps=max_steps, on_call=on_call
+            )
+        if as_json:
+            show_json({"answer": answer, "calls": calls})
+            return
+        show(f"\n{answer}" if calls else answer)
+        if all(call["isError"] for call in calls):
+            remark("Warning", "No tool call succeeded, so this answer does not come from your data.")
+
+    run(ask())
+
+
+def _entries(target: Target, named: list[Entry]) -> list[Entry]:
+    # A model is told each server's name, and need not learn its address.
+    entries = [
+        each if each.expands else replace(each, name=f"server{number}")
+        for number, each in enumerate(named, 1)
+    ]
+    if options_of(target) or (not entries and is_set_up(target)):
+        words = [sys.executable, "-P", "-m", "transom", "stdio", *chain(*options_of(target))]
+        name = "this-project" if any(each.name == "transom" for each in entries) else "transom"
+        entries.append(replace(command_entry(words, set()), name=name))
+    if not entries:
+        raise ConfigurationError(
+            "There is nothing to ask. Give --db, --app, --server or --mcp-config, or add a transom.toml."
+        )
+    return entries
+
+
+def _account(outcome: Outcome) -> str:
+    """One call, with a query in full."""
+    arguments = dict(outcome.arguments)
+    query = arguments.pop("queryString", None)
+    lines = [f"> {outcome.name} {compact(arguments) if arguments else ''}".rstrip()]
+    lines += str(query).split("\n") if query else []
+    answer = (outcome.result or {}).get("structuredContent")
+    if outcome.failed:
+        reason = (
+            explain(failure_in(outcome.result)) if outcome.result else outcome.text.removeprefix("Error: ")
+        )
+        lines.append(f"failed: {' '.join(reason.split())[:500]}")
+    elif isinstance(answer, dict) and isinstance(answer.get("rows"), list):
+        lines.append(f"({rows_said(answer)})")
+    return "\n  ".join(lines)

@@ -1,0 +1,78 @@
+"""Adding one entry to a client's configuration, and changing nothing else in it."""
+
+import os
+import stat
+from pathlib import Path
+from typing import Any
+
+from transom.errors import ConfigurationError
+from transom.host import files, jsonc
+from transom.host.person import Json
+
+
+def is_in_repository(path: Path) -> bool:
+    """Also by a link, as when settings are kept with a person's dotfiles."""
+    return any(
+        (folder / ".git").exists() for each in (path.absolute(), path.resolve()) for folder in each.parents
+    )
+
+
+def edited(path: Path, text: str, section: str, name: str, entry: Json) -> str:
+    if not files.is_toml(path):
+        return jsonc.with_member(text, (section, name), entry)
+    import tomlkit
+
+    # tomlkit ends the lines that it adds with LF.
+    is_crlf = "\r\n" in text and "\n" not in text.replace("\r\n", "")
+    document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
+    servers = document.setdefault(section, tomlkit.table(is_super_table=True))
+    if isinstance(servers, tomlkit.items.InlineTable):
+        servers[name] = tomlkit.inline_table()
+        servers[name].update(entry)
+    else:
+        servers[name] = entry
+    return tomlkit.dumps(document).replace("\n", "\r\n" if is_crlf else "\n")
+
+
+def install(path: Path, section: str, name: str, entry: Json, *, replace: bool, private: bool) -> bool:
+    """False if the entry was already there. A `private` file is made readable by its owner alone."""
+    before = files.read(path) if path.exists() else files.Document("", "utf-8", {})
+    servers = before.values.get(section) or {}
+    if not isinstance(servers, dict):
+        raise ConfigurationError(f"`{section}` in {path} does not hold servers by name. Nothing was changed.")
+    if servers.get(name) == entry:
+        return False
+    if name in servers and not replace:
+        raise ConfigurationError(
+            f"{path} has another server named {name}. Give --name, or --force to replace it."
+        )
+    text = edited(path, before.text, section, name, entry)
+    if _parsed(path, text) != before.values | {section: servers | {name: entry}}:
+        raise ConfigurationError(
+            f"Cannot edit {path} safely. Nothing was changed; use --print and paste it in."
+        )
+    try:
+        _write(path, text, before, private)
+    except OSError as error:
+        raise ConfigurationError(f"Cannot write {path}: {error.strerror}. Nothing was changed.") from None
+    return True
+
+
+def _parsed(path: Path, text: str) -> Any:
+    try:
+        return files.parse(path, text)
+    except ValueError:
+        return None
+
+
+def _write(path: Path, text: str, before: files.Document, private: bool) -> None:
+    real, existed = path.resolve(), path.exists()
+    if existed and not os.access(real, os.W_OK):
+        raise ConfigurationError(f"{path} is read-only. Nothing was changed.")
+    with files.replacing(real, 0o600 if private or existed else 0o666) as file:
+        file.write(text.encode(before.encoding))
+        if existed and not private:
+            Path(file.name).chmod(stat.S_IMODE(real.stat().st_mode))
+        # A running client saves its own settings whenever it likes.
+        if (files.read(path).text if path.exists() else "") != before.text:
+            raise ConfigurationError(f"{path} changed meanwhile, and was left alone. Run this again.")

@@ -1,0 +1,52 @@
+"""Arguments from text, and results as text."""
+
+import json
+from typing import Any
+
+from transom.errors import ToolError
+from transom.host.person import Json
+
+
+def arguments_from(arguments: Any) -> Json:
+    try:
+        if isinstance(arguments, str | bytes):
+            arguments = json.loads(arguments) if arguments.strip() else None
+        # NaN and half a surrogate pair pass Python's parser, and cannot be sent.
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"The arguments are not valid JSON: {error}.") from None
+    if not isinstance(arguments, dict | None):
+        raise ToolError("The arguments must be a JSON object.")
+    return arguments or {}
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def result_text(result: Json) -> str:
+    """A tool's, resource's or prompt's result. Binary content is described, not included."""
+    blocks = [*result.get("content", ()), *result.get("contents", ())]
+    parts = [_block_text(block) for block in blocks]
+    parts += [
+        f"[{message['role']}]\n{_block_text(message['content'])}" for message in result.get("messages", ())
+    ]
+    if "structuredContent" in result and not any("text" in block for block in blocks):
+        parts.append(compact(result["structuredContent"]))
+    return "\n".join(parts)
+
+
+def failure_in(result: Json) -> ToolError:
+    match result.get("structuredContent"):
+        case {"error": {"summary": str(summary), **rest}}:
+            return ToolError(summary, hint=rest.get("hint"))
+    return ToolError(result_text(result)[:2000] or "The tool failed and gave no reason.")
+
+
+def _block_text(block: Json) -> str:
+    block = block.get("resource", block)
+    if "text" in block:
+        return str(block["text"])
+    encoded = block.get("data") or block.get("blob")
+    size = f"{len(encoded.rstrip('=')) * 3 // 4:,} bytes" if encoded else None
+    return f"[{', '.join(filter(None, (block.get('uri'), block.get('mimeType'), size)))}]"

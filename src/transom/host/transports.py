@@ -1,0 +1,142 @@
+"""The SDK's transport for one server, with that server's credentials and no other's."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import AsyncIterator, Generator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import httpx2
+import platformdirs
+from mcp.client.oauth import FileOAuthStore, OAuthApp, authorize_in_browser
+from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from transom.host.config import Entry, text_of
+from transom.host.person import Person
+
+_MAX_EVENT_BYTES = 256 * 2**20
+_LOG_TAIL_BYTES = 4000
+#: Beyond the SDK's own short list. They say where a user's files are, and hold no secret.
+_INHERITED = ("XDG_", "LC_", "LANG", "TMPDIR", "TZ")
+
+
+class _WhenAsked(httpx2.Auth):
+    """Keeps a token from servers that do not need one."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+        self._asked = False
+
+    def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
+        if not self._asked and (yield request).status_code != 401:
+            return
+        self._asked = True
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        yield request
+
+
+class Route:
+    """One attempt to reach a server. It keeps what explains a failure, which the SDK's errors leave out."""
+
+    def __init__(self, entry: Entry, person: Person) -> None:
+        self.launch = entry.launch()
+        self.headers = {name: text_of(value) for name, value in self.launch.headers.items()}
+        #: Of the latest POST.
+        self.status: int | None = None
+        self._entry = entry
+        self._person = person
+        self._log: Any = None
+        self._tail = b""
+
+    @property
+    def identity(self) -> str:
+        """The same for the same server, and safe to write down."""
+        launch = self.launch
+        return hashlib.sha256(
+            repr(launch.url or (launch.command, launch.args, launch.cwd)).encode()
+        ).hexdigest()
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Any]:
+        if self.launch.command:
+            with tempfile.TemporaryFile("a+") as self._log:
+                try:
+                    async with stdio_client(self._process(), errlog=self._log) as streams:
+                        yield streams
+                finally:
+                    self.last_words()
+        elif self.launch.type == "sse" or (not self.launch.type and self.launch.url.endswith("/sse")):
+            async with sse_client(self.launch.url, httpx_client_factory=self._http) as streams:
+                yield streams
+        else:
+            async with (
+                self._http() as http,
+                streamable_http_client(
+                    self.launch.url,
+                    http_client=http,
+                    max_sse_event_size=_MAX_EVENT_BYTES,
+                    keep_open_on_network_error=True,
+                ) as streams,
+            ):
+                yield streams
+
+    def last_words(self) -> str:
+        """The line of a process's stderr that is likeliest to say why it ended."""
+        if self._log and not self._log.closed:
+            log = self._log.buffer
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+            self._tail = log.read()
+        lines = [line.strip() for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
+        lines = [line for line in lines if "error" in line.lower()] or lines
+        return f"It said: {lines[-1][:500]}" if lines else ""
+
+    def _process(self) -> StdioServerParameters:
+        launch = self.launch
+        inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+        own = {name: text_of(value) for name, value in launch.env.items() if value is not None}
+        return StdioServerParameters(
+            command=launch.command, args=list(map(text_of, launch.args)), env=inherited | own, cwd=launch.cwd
+        )
+
+    def _http(self, headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
+        async def note(response: httpx2.Response) -> None:
+            if response.request.method == "POST":
+                self.status = response.status_code
+
+        return httpx2.AsyncClient(
+            headers=self.headers,
+            auth=self._auth(),
+            # Each request has its own limit, and a stream of notifications may be quiet for long.
+            timeout=httpx2.Timeout(30, read=None),
+            event_hooks={"response": [note]},
+        )
+
+    def _auth(self) -> httpx2.Auth | None:
+        url, name = self.launch.url, self._entry.name
+        if httpx2.URL(url).userinfo or "authorization" in map(str.lower, self.headers):
+            return None
+        if self._entry.spare_token:
+            return _WhenAsked(self._entry.spare_token)
+        folder = platformdirs.user_state_path("transom", appauthor=False) / "sign-ins" / self.identity[:32]
+        in_browser = partial(authorize_in_browser, open_url=partial(self._person.sign_in, name))
+        app = OAuthApp(
+            "Transom",
+            store=_LazyStore(folder, encryption_key=None),
+            authorization_handler=in_browser if self._person.present else None,
+        )
+        return app.auth(url, user_id="local")
+
+
+class _LazyStore(FileOAuthStore):
+    """Leaves no file behind for a server that never asks for a sign-in."""
+
+    def __init__(self, directory: Any, *, encryption_key: None) -> None:
+        super().__init__(directory, encryption_key=encryption_key)
+        self._directory = directory
+
+    async def get(self, key: Any) -> str | None:
+        return await super().get(key) if self._directory.exists() else None
