@@ -3,6 +3,7 @@
 import html
 import re
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from enum import Enum
 from socketserver import ThreadingMixIn
@@ -15,7 +16,7 @@ from tests.support.browser import tab
 from tests.support.processes import TOKEN
 from transom import Context, Server
 from transom.runtime.results import Media
-from transom.runtime.state import AuditFilter
+from transom.runtime.state import AuditFilter, GrantRecord, SecretRecord
 from transom.runtime.tokens import create_token
 
 MARKUP = "<img src=x onerror=alert(1)></textarea></pre><script>alert(2)</script>\"'&amp;"
@@ -106,6 +107,15 @@ def make_server_in(folder, script=SCRIPT, **settings):
 
 def token_for(mcp, name, **rights):
     return create_token(mcp.state.tokens, name, **rights)
+
+
+def grant_for(mcp, person, user, client="Cursor"):
+    now = time.time()
+    grant = GrantRecord(
+        user, "client", client, user, person, user, ["data:read"], "http://shop.test", now, now + 600
+    )
+    mcp.state.grants.add(grant, SecretRecord(user, "code", grant.scopes, grant.expires))
+    return grant
 
 
 def recorded(mcp):

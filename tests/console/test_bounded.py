@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.console.support import Visitor, recorded, token_for
+from tests.console.support import Visitor, grant_for, recorded, token_for
 from transom.testing import Client
 
 
@@ -55,6 +55,13 @@ def test_they_neither_create_tokens_nor_touch_those_of_others(mcp, staff):
     ]
     for page in ["tokens", f"tokens?revoke={theirs.id}", f"access?as=token:{theirs.id}"]:
         assert "somebody" not in staff.get(page).text
+
+
+def test_they_do_not_see_or_end_the_connections_of_others(mcp, staff):
+    grant = grant_for(mcp, "somebody", "6")
+    assert "somebody" not in staff.get("connections", revoke=grant.id).text
+    assert staff.post("connections", revoke=grant.id).status_code == 400
+    assert mcp.state.grants.find(grant.id)
 
 
 def test_a_tenants_admin_cannot_become_another_tenant(make_mcp):

@@ -5,7 +5,17 @@ from itertools import cycle
 
 import pytest
 
-from tests.console.support import MARKUP, ODD_TABLE, cells, hosted, press, recorded, signed_in, token_for
+from tests.console.support import (
+    MARKUP,
+    ODD_TABLE,
+    cells,
+    grant_for,
+    hosted,
+    press,
+    recorded,
+    signed_in,
+    token_for,
+)
 from tests.support.browser import tab
 from tests.support.processes import TOKEN, eventually
 from tests.support.wire import call, post
@@ -188,6 +198,16 @@ def test_a_token_is_created_previewed_used_traced_and_revoked(page, origin):
     press(page, "Revoke")
     assert cells(page, "Tokens")[0][:2] == ["linh", "revoked"]
     eventually(lambda: post(f"{origin}/mcp", asking, token=token).status_code == 401, "the revocation")
+
+
+def test_a_connection_is_revoked(page, mcp):
+    kept = grant_for(mcp, "Lan", "1")
+    grant_for(mcp, "Sam", "2", client=MARKUP)
+    page.goto("connections?q=sam")
+    assert [row[:3] for row in cells(page, "Connections")] == [["Sam", MARKUP, "data:read"]]
+    press(page, f"Revoke {MARKUP} of Sam", "link")
+    press(page, "Revoke")
+    assert [grant.id for grant in mcp.state.grants.all()] == [kept.id]
 
 
 def test_a_link_signs_in_once_and_leaves_no_trace(browser, mcp, origin):

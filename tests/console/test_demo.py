@@ -3,6 +3,7 @@
 import pytest
 
 from tests.console.support import cells, press, signed_in
+from tests.support.browser import tab
 from tests.support.processes import serving
 
 PAGES = {
@@ -22,6 +23,7 @@ PAGES = {
     "app?kind=classes": "NewOrder",
     "access": "password_hash",
     "tokens": "New token",
+    "connections": "Nobody has connected",
     "audit": "console/access",
 }
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
@@ -73,3 +75,10 @@ def test_an_artifact_can_be_downloaded(browser, demo):
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
         assert "CREATE TABLE orders" in download.value.path().read_text("utf-8")
+
+
+def test_the_printed_link_signs_in(browser, demo):
+    with tab(browser) as page:
+        page.goto(demo.wait_for(r"http://\S+/console/\S+")[0], wait_until="commit")
+        page.get_by_role("heading", name="Connect").wait_for()
+        assert page.inner_text(".who span") == "demo"

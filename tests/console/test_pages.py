@@ -10,13 +10,28 @@ from pathlib import Path
 import pytest
 
 from tests.console.support import Visitor, hidden
-from tests.support.processes import TOKEN, free_port, started
+from tests.support.processes import TOKEN, free_port, run, started
 from transom import Server
 from transom.console.diagram import MAX_TABLES
 from transom.console.site import PAGES
 from transom.testing import Client
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+STAFF_VISIT = """
+import shop.wsgi
+from django.contrib.auth.models import Permission, User
+from django.core.management import call_command
+from shop.urls import mcp
+from tests.console.support import Visitor, token_for
+
+call_command("migrate", verbosity=0)
+user = User.objects.create(username="kim", is_staff=True)
+user.user_permissions.add(Permission.objects.get(codename="view_group"))
+visitor = Visitor(mcp).sign_in(token_for(mcp, "kim", roles=["admin"], user=str(user.pk)))
+page = visitor.get("access?as=role:admin").text
+created = visitor.post("tokens", name="wider", role="admin", expires="Never")
+print("auth_group<" in page, "auth_user<" in page, created.status_code)
+"""
 
 
 @pytest.mark.parametrize("confirmation", ["any", "prompt"])
@@ -31,6 +46,23 @@ def test_whatever_may_write_runs_once_as_previewed(make_mcp, tool, confirmation)
     for _ in range(2):
         visitor.post(page, pending=pending, answer="accept", **{"argument-0": "B-2"})
     assert mcp.done == ["A-1"]
+
+
+def test_an_unlisted_tool_is_found_by_name_and_previewed_through_the_catalog(make_mcp):
+    mcp = make_mcp(tool_listing="catalog")
+    schema = {"name": "closeShop", "annotations": {"readOnlyHint": False}, "confirm": False}
+    mcp.add_tool(schema, lambda arguments, ctx: mcp.done.append(arguments) or "Closed.", listed=False)
+    visitor = Visitor(mcp).sign_in()
+    assert "closeShop" not in visitor.get("tools").text
+    assert "tools?name=closeShop" in visitor.get("tools", q="closes").text
+    page = "tools?name=call_write_tool"
+    assert (
+        "Refund A-1." in visitor.post(page, **{"argument-0": "refund", "argument-1": '{"code": "A-1"}'}).text
+    )
+    pending = hidden(visitor.post(page, **{"argument-0": "closeShop"}), "pending")
+    assert mcp.done == []
+    visitor.post(page, pending=pending, answer="accept")
+    assert mcp.done == [{}]
 
 
 def test_calls_are_rate_limited(make_mcp):
@@ -145,3 +177,9 @@ def test_attached_to_a_wsgi_app(tmp_path, framework, application):
             assert f"{port}/team/mcp<" in visitor.sign_in().get().text
             assert "1 row" in visitor.post("playground", query="SELECT 1").text
             assert "<dt>handler</dt>" in visitor.get("app").text
+
+
+def test_django_staff_see_only_the_tables_of_their_permissions(tmp_path):
+    shutil.copytree(EXAMPLES / "django", tmp_path, dirs_exist_ok=True)
+    output = run([sys.executable, "-c", STAFF_VISIT], cwd=tmp_path, env={"PYTHONPATH": EXAMPLES.parent})
+    assert output.stdout.split() == ["True", "False", "400"], output.stderr

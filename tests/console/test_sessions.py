@@ -2,17 +2,23 @@
 
 import sys
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
-from tests.console.support import Visitor, hidden, recorded, token_for
+from tests.console.support import Visitor, grant_for, hidden, recorded, token_for
 from tests.support.processes import TOKEN, run
 from transom.auth.principal import Principal
+from transom.auth.tokens import digest
 from transom.console import sign_in_link
 from transom.console.sessions import SESSION_SECONDS, TICKET_SECONDS
 from transom.console.site import PAGES
+from transom.demo.folder import generate
+from transom.demo.shop import open_shop
+from transom.features.oauth.issued import new_secret
 from transom.runtime.peer import Caller
+from transom.runtime.state import SecretRecord
 
 
 def test_no_page_opens_without_a_session(mcp):
@@ -137,3 +143,21 @@ def test_a_token_that_only_the_app_knows_holds_no_session(mcp):
         SimpleNamespace(verify=lambda token: None, resume=lambda reference: boss)
     )
     assert Visitor(mcp).post("sign-in", token="the-apps-own").status_code == 403
+
+
+def test_an_oauth_token_signs_in_with_the_admin_scope_and_at_its_own_address(tmp_path):
+    admin = next(str(account.id) for account in generate(tmp_path) if account.is_admin)
+    with closing(open_shop(tmp_path).mcp) as mcp:
+        grant, grants = grant_for(mcp, "boss", admin), mcp.state.grants
+        whole, narrow = new_secret(), new_secret()
+        issued = [
+            SecretRecord(digest(token), "access", [scope], grant.expires)
+            for token, scope in ((whole, "admin"), (narrow, "data:read"))
+        ]
+        assert grants.exchange(grant.id, admin, issued)
+        assert Visitor(mcp).post("sign-in", token=narrow).status_code == 403
+        assert Visitor(mcp, "http://other.test").post("sign-in", token=whole).status_code == 403
+        visitor = Visitor(mcp).sign_in(whole)
+        assert visitor.is_signed_in
+        grants.revoke(grant.id)
+        assert not visitor.is_signed_in

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from transom.console import PATH, rendering
 from transom.console.entrance import Entrance, is_own_form
 from transom.console.fields import Fields
-from transom.console.pages import access, app, audit, connect, offers, playground, schema, tokens
+from transom.console.pages import access, app, audit, connect, connections, offers, playground, schema, tokens
 from transom.console.visit import Visit
 from transom.data.databases import Databases
 from transom.errors import ToolError, UnavailableError
@@ -25,6 +25,7 @@ PAGES: dict[str, Callable[[Visit], Awaitable[HttpResponse]]] = {
     "app": app.show,
     "access": access.show,
     "tokens": tokens.show,
+    "connections": connections.show,
     "audit": audit.show,
 }
 

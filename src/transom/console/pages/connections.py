@@ -1,0 +1,32 @@
+"""The clients that people have connected by OAuth."""
+
+from transom.console import rendering
+from transom.console.visit import Visit
+from transom.errors import ToolError
+from transom.runtime.state import OAUTH_ID_PREFIX, GrantRecord
+from transom.transports.web import HttpResponse
+
+
+async def show(visit: Visit) -> HttpResponse:
+    grants = await visit.request.scheduler.blocking(_grants, visit)
+    doomed = next((grant for grant in grants if grant.id == visit.fields["revoke"]), None)
+    if visit.posted:
+        if doomed is None:
+            raise ToolError("There is no such connection. It may have ended already.")
+        await visit.request.scheduler.blocking(visit.hub.state.grants.revoke, doomed.id)
+        visit.record("revoke-connection", {"name": doomed.person_name, "client": doomed.client_name})
+        return rendering.redirect("connections")
+    if wanted := visit.fields["q"].strip().casefold():
+        grants = [
+            grant for grant in grants if wanted in f"{grant.person_name} {grant.client_name}".casefold()
+        ]
+    return await visit.render(
+        "connections", grants=visit.fields.slice(grants), doomed=doomed, id_prefix=OAUTH_ID_PREFIX
+    )
+
+
+def _grants(visit: Visit) -> list[GrantRecord]:
+    """Newest first. A bounded admin has only their own."""
+    if not visit.bounded:
+        return visit.hub.state.grants.all()[::-1]
+    return visit.hub.state.grants.all(visit.principal.user)[::-1] if visit.principal.user else []
