@@ -112,7 +112,7 @@ def token_for(mcp, name, **rights):
 def grant_for(mcp, person, user, client="Cursor"):
     now = time.time()
     grant = GrantRecord(
-        user, "client", client, user, person, user, ["data:read"], "http://shop.test", now, now + 600
+        user, "client", client, user, person, user, ["data:read"], "https://shop.test", now, now + 600
     )
     mcp.state.grants.add(grant, SecretRecord(user, "code", grant.scopes, grant.expires))
     return grant

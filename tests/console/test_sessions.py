@@ -155,9 +155,9 @@ def test_an_oauth_token_signs_in_with_the_admin_scope_and_at_its_own_address(tmp
             for token, scope in ((whole, "admin"), (narrow, "data:read"))
         ]
         assert grants.exchange(grant.id, admin, issued)
-        assert Visitor(mcp).post("sign-in", token=narrow).status_code == 403
-        assert Visitor(mcp, "http://other.test").post("sign-in", token=whole).status_code == 403
-        visitor = Visitor(mcp).sign_in(whole)
+        assert Visitor(mcp, grant.audience).post("sign-in", token=narrow).status_code == 403
+        assert Visitor(mcp, "https://other.test").post("sign-in", token=whole).status_code == 403
+        visitor = Visitor(mcp, grant.audience).sign_in(whole)
         assert visitor.is_signed_in
         grants.revoke(grant.id)
         assert not visitor.is_signed_in
