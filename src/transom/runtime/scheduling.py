@@ -6,11 +6,12 @@ suspends, and `complete` runs it to its end in one step.
 
 import asyncio
 import contextvars
+import select
 import selectors
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future, wait
 from functools import cache, partial
-from threading import Thread
+from threading import Thread, get_ident
 from typing import Any, Protocol, TypeVar
 
 from transom.runtime.cancellation import Cancellation, Cancelled
@@ -83,6 +84,12 @@ class LoopScheduler:
             cancellation.remove(callback)
 
     async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
+        if not write and hasattr(select, "poll"):
+            # On a busy loop the answer is there after one turn, and to watch a socket costs more.
+            await asyncio.sleep(0)
+            (poller := select.poll()).register(descriptor, select.POLLIN)
+            if poller.poll(0):
+                return True
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[bool] = loop.create_future()
         (loop.add_writer if write else loop.add_reader)(descriptor, _resolve, waiter, True)
@@ -99,8 +106,12 @@ class LoopScheduler:
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[bool] = loop.create_future()
 
+        thread = get_ident()
+
         def wake(_: object) -> None:
-            if not waiter.done():
+            if get_ident() == thread:
+                _resolve(waiter, True)
+            elif not waiter.done():
                 loop.call_soon_threadsafe(_resolve, waiter, True)
 
         future.add_done_callback(wake)

@@ -7,7 +7,7 @@ from collections import abc
 from collections.abc import Callable
 from functools import cached_property
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from transom.errors import ConfigurationError
 from transom.events.registry import origin_of
@@ -20,7 +20,7 @@ from transom.runtime.results import Media, Result
 from transom.runtime.validation import InvalidArguments
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel, TypeAdapter
+    from pydantic import BaseModel, TypeAdapter, ValidationError
 
 _CONTEXT_ANNOTATION = re.compile(r"(\w+\.)*Context( \| None)?|Optional\[(\w+\.)*Context\]")
 _UNSTRUCTURED = (str, bytes, NoneType, Media, Result, Stream, abc.Iterator, abc.AsyncIterator)
@@ -90,12 +90,14 @@ class Signature:
     def bind(self, arguments: Json, ctx: Context) -> dict[str, Any]:
         keywords: dict[str, Any] = {}
         if self.parameters:
-            from pydantic import ValidationError
-
+            validator = self._model.__pydantic_validator__
             try:
-                values = self._model.model_validate(arguments).__dict__.values()
-            except ValidationError as error:
-                problems = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
+                values = validator.validate_python(arguments).__dict__.values()
+            except ValueError as error:
+                problems = (
+                    f"{'.'.join(map(str, one['loc']))}: {one['msg']}"
+                    for one in cast("ValidationError", error).errors()[:5]
+                )
                 raise InvalidArguments(f"Invalid arguments: {excerpt('; '.join(problems), 1000)}") from None
             keywords = dict(zip(self.parameters, values, strict=True))
         return keywords | self.context(ctx)
@@ -120,7 +122,7 @@ class Signature:
     def _wraps_result(self) -> bool:
         return self._result_schema is not None and self._result_schema.get("type") != "object"
 
-    @property
+    @cached_property
     def output_schema(self) -> Json | None:
         if self._wraps_result:
             return {"type": "object", "properties": {"result": self._result_schema}, "required": ["result"]}

@@ -51,6 +51,8 @@ def raw_handler(
 
 def tool_value(signature: Signature, value: Any) -> Any:
     """A typed tool's return value as a raw handler would return it."""
+    if isinstance(value, str) and signature.output_schema is None:
+        return text(value)
     if isinstance(value, Result) or is_stream(value):
         return value
     if isinstance(value, bytes):
@@ -59,8 +61,8 @@ def tool_value(signature: Signature, value: Any) -> Any:
         return {"content": [value]}
     if isinstance(value, list) and any(isinstance(item, Media) for item in value):
         return {"content": value}
-    if signature.output_schema is None and (value is None or isinstance(value, str)):
-        return {"content": []} if value is None else text(value)
+    if value is None and signature.output_schema is None:
+        return {"content": []}
     data, structure = signature.structure(value)
     shown = data if isinstance(data, str) else encode(data).decode()
     return present(content=[shown], structuredContent=structure)

@@ -14,8 +14,9 @@ _WORDS = (
     "|session.?(?:id|key)|card.?n|cvv|cvc|(?<![a-z])(?:otp|pin|ssn|pass|auth)(?![a-z])"
 )
 #: Every text that the rules below could change holds one of these. Most calls hold none.
-_CLUES = re.compile(
-    f"pass|pwd|secret|token|credential|auth|cookie|key|session|card|cv[vc]|otp|pin|ssn|://|bearer|eyj|{PREFIX}".encode()
+_CLUES = (
+    *("pass", "pwd", "secret", "token", "credential", "auth", "cookie", "key", "session", "card", "cv"),
+    *("otp", "pin", "ssn", "://", "bearer", "eyj", PREFIX),
 )
 _SECRET_NAME = re.compile(_WORDS)
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -34,9 +35,9 @@ _IN_TEXT = (
 
 def redacted(arguments: bytes, token: str | None) -> str:
     """Takes and returns JSON. Arguments past the limit become a string that holds their start."""
-    if _CLUES.search(arguments.lower()):
-        arguments = msgspec.json.encode(_clean(msgspec.json.decode(arguments)))
     text = arguments.decode()
+    if any(map(text.lower().__contains__, _CLUES)):
+        text = msgspec.json.encode(_clean(msgspec.json.decode(arguments))).decode()
     if token:
         text = text.replace(token, MASK)
     return text if len(text) <= MAX_CHARACTERS else msgspec.json.encode(f"{text[:MAX_CHARACTERS]}…").decode()
