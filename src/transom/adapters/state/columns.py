@@ -3,11 +3,26 @@
 from typing import Any
 
 from sqlalchemy import BigInteger, Integer, LargeBinary, Text
-from sqlalchemy.dialects import mysql
+from sqlalchemy.ext.compiler import compiles
 
-#: MySQL's plain TEXT and BLOB end at 64 kB.
-LONG_TEXT = Text().with_variant(mysql.LONGTEXT(), "mysql")
-LONG_BINARY = LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
+
+class _LongText(Text):
+    pass
+
+
+class _LongBinary(LargeBinary):
+    pass
+
+
+@compiles(_LongText, "mysql")
+@compiles(_LongBinary, "mysql")
+def _long_type(kind: object, compiler: object, **options: Any) -> str:
+    """MySQL's plain TEXT and BLOB end at 64 kB. Its own types would load its dialect for everyone."""
+    return "LONGTEXT" if isinstance(kind, Text) else "LONGBLOB"
+
+
+LONG_TEXT = _LongText()
+LONG_BINARY = _LongBinary()
 #: SQLite numbers only a column that is declared INTEGER, which has 64 bits there.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 

@@ -16,7 +16,11 @@ LOCK_SECONDS = 15
 def make_engine(location: ServerUrl | Path) -> Engine:
     if isinstance(location, Path):
         return create_engine(
-            "sqlite://", creator=lambda: _open_file(location), poolclass=QueuePool, hide_parameters=True
+            "sqlite://",
+            creator=lambda: _open_file(location),
+            poolclass=QueuePool,
+            pool_use_lifo=True,
+            hide_parameters=True,
         )
     try:
         return create_engine(
@@ -49,11 +53,15 @@ def _open_file(path: Path) -> sqlite3.Connection:
         # SQLite gives its journal files the mode of the database.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
-    connection = sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=16
+    )
     deadline = time.monotonic() + LOCK_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
+            # Most pages are the audit trail's, written once and not read again.
+            connection.execute("PRAGMA cache_size = -256")
         except sqlite3.Error as error:
             # Two processes that switch a new file to WAL together are not made to wait: one is refused.
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
