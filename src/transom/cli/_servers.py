@@ -1,12 +1,16 @@
 """SERVER: what names a server on the command line, and running a client command."""
 
 import asyncio
+import atexit
+import gc
+import io
 import ipaddress
 import logging
 import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -156,9 +160,14 @@ def _is_local(url: str) -> bool:
 
 def run(work: Coroutine[Any, Any, None], server: Entry | None = None) -> None:
     """Every failure names `server`, and none of its text can act on the terminal."""
+    # The SDK's import builds some 600 models, which the collector would walk again and again, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # The SDK logs tracebacks for failures that it also raises.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.captureWarnings(True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would get the legacy code page.
     try:
         asyncio.run(work)
     except TransomError as error:

@@ -13,6 +13,7 @@ from transom.cli._servers import Naming, require, run, with_options
 from transom.cli._tables import show_rows
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.errors import ToolError
+from transom.host.names import prefix_of
 from transom.host.person import Json
 from transom.host.texts import arguments_from, compact, failure_in, result_text
 
@@ -63,15 +64,18 @@ def command(
 
         person = AtTerminal(chose_the_call=True, agrees=yes)
         async with Host([entry], person=person, timeout=timeout, follow_changes=False) as host:
+            full_name = prefix_of(entry.name) + name
             if prompt:
                 texts = {
                     key: each if isinstance(each, str) else compact(each) for key, each in values.items()
                 }
-                result = await host.get_prompt(name, texts)
+                result = await host.get_prompt(full_name, texts)
             elif resource or ("://" in name and not values):
-                result = await host.read_resource(name)
+                result = await host.read_resource(full_name)
             else:
-                result = await host.call_tool(name, values, progress=_report if sys.stderr.isatty() else None)
+                result = await host.call_tool(
+                    full_name, values, progress=_report if sys.stderr.isatty() else None
+                )
             # While the server runs: over stdio, its files go with it.
             saved = (
                 None if save is False else await _save(result, await host.servers[entry.name].route(), save)
@@ -119,7 +123,7 @@ def _progress(name: str, size: int) -> Iterator[Callable[[int], None]]:
         from rich import progress
         from rich.console import Console
 
-        columns = [name, progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()]
+        columns = (name, progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
         with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(name, total=size)
             yield lambda count: bar.advance(task, count)

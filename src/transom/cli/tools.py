@@ -9,6 +9,7 @@ from transom.cli._servers import Naming, require, run, with_options
 from transom.cli._tables import show_table
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.host.config import Entry
+from transom.host.names import prefix_of
 from transom.host.texts import compact
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ async def _list(entry: Entry, kind: str, tool: str | None, timeout: float, as_js
 
     async with Host([entry], person=AtTerminal(), timeout=timeout, follow_changes=False) as host:
         if tool is not None:
-            _describe(await host.tool(tool), as_json)
+            _describe(await host.tool(prefix_of(entry.name) + tool), as_json)
             return
         items: list[Item] = await getattr(host, kind)()
         if host.failures:

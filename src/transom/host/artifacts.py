@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import httpx2
 
@@ -38,7 +38,7 @@ class Saved(NamedTuple):
 
 
 def artifact_in(result: Json) -> Artifact | None:
-    facts = result.get("structuredContent")
+    facts: Any = result.get("structuredContent")
     match facts:
         case {"bytes": int(size), "version": str(version)} if not result.get("isError"):
             url, path = (
@@ -102,7 +102,7 @@ def _safe_name(offered: str) -> str:
 
 
 def _place(filename: str, server: str, folder: Path) -> tuple[Path, str | None]:
-    """Where it goes, and the version that is there. Only this server's own, unedited copy is ever replaced."""
+    """Where it goes, and the version that is there. Only this server's unedited copy is replaced."""
     plain = folder / filename
     for number in count(1):
         path = plain if number == 1 else plain.with_stem(f"{plain.stem}-{number}")

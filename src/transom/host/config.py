@@ -100,7 +100,7 @@ class Entry:
         return launch
 
     def _values(self) -> dict[str, Any]:
-        written = self.written if isinstance(self.written, Mapping) else {}
+        written: Mapping[str, Any] = self.written if isinstance(self.written, Mapping) else {}
         return {_SYNONYMS.get(key, key): value for key, value in written.items() if value is not None}
 
     def _expanded(self, value: Any) -> Any:

@@ -142,7 +142,14 @@ class Connection:
         began, route, link = time.monotonic(), None, None
         try:
             route = Route(self.entry, self._person)
-            async with self._client(route) as client, asyncio.TaskGroup() as group:
+            # A person who signs in may take their time. The SDK's own limits stand still meanwhile.
+            may_sign_in = self._person.present and route.launch.url
+            async with (
+                asyncio.timeout(None if may_sign_in else min(self.timeout, _START_SECONDS)) as limit,
+                self._client(route) as client,
+                asyncio.TaskGroup() as group,
+            ):
+                limit.reschedule(None)
                 self._link = link = _Link(client, route)
                 follower = group.create_task(self._follow(link))
                 started.set_result(link)
@@ -171,7 +178,7 @@ class Connection:
         )
 
     async def _follow(self, link: _Link) -> None:
-        """The SDK forgets a list when its change is announced. Without announcements, each use lists again."""
+        """The SDK forgets a list when its change is announced. With no stream, each use lists again."""
         if link.client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             link.watched = set()
         elif self._follows_changes:

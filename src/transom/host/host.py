@@ -11,7 +11,7 @@ from transom.host.config import Entry, entries_from, entries_in
 from transom.host.confirmations import pending_confirmation
 from transom.host.connection import Connection, Kind
 from transom.host.errors import NotApproved, ServerError
-from transom.host.names import SEPARATOR, prefix_of, qualified
+from transom.host.names import prefix_of, qualified
 from transom.host.person import Json, Person
 from transom.runtime.validation import Validator
 from transom.runtime.writes.schemas import TOKEN
@@ -146,7 +146,9 @@ class Host:
                 if own_name == item.definition["name"] or name == item.name:
                     return item
         near = nearest(own_name, [item.definition["name"] for item in items])
-        if SEPARATOR in name:
+        if len(self.servers) == 1:
+            name = own_name
+        else:
             near = [qualified(server.entry.name, each) for each in near]
         hint = f"Did you mean {' or '.join(near)}?" if near else None
         raise ToolError(f"There is no {kind[:-1]} named {name[:200]}.", hint=hint)

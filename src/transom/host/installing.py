@@ -26,7 +26,9 @@ def edited(path: Path, text: str, section: str, name: str, entry: Json) -> str:
     is_crlf = "\r\n" in text and "\n" not in text.replace("\r\n", "")
     document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
     servers = document.setdefault(section, tomlkit.table(is_super_table=True))
-    if isinstance(servers, tomlkit.items.InlineTable):
+    # Among dotted keys, a new table's header would take in the lines after it.
+    is_dotted = any(key and key.key == section and key.is_dotted() for key, _ in document.body)
+    if is_dotted or isinstance(servers, tomlkit.items.InlineTable):
         servers[name] = tomlkit.inline_table()
         servers[name].update(entry)
     else:

@@ -39,7 +39,7 @@ def result_text(result: Json) -> str:
 def failure_in(result: Json) -> ToolError:
     match result.get("structuredContent"):
         case {"error": {"summary": str(summary), **rest}}:
-            return ToolError(summary, hint=rest.get("hint"))
+            return ToolError(summary, hint=str(rest.get("hint") or ""))
     return ToolError(result_text(result)[:2000] or "The tool failed and gave no reason.")
 
 

@@ -1,0 +1,161 @@
+import json
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.host.support import names_in, transom
+from tests.support.processes import QUERY_TOOL
+from transom.catalog.clients import CLIENTS
+from transom.host import files
+
+URL = "http://127.0.0.1:1/mcp"
+DATABASE = "postgresql://ann:hunter2@127.0.0.1:1/shop"
+HEADERS = {"Authorization": "Bearer ${env:SHOP}"}
+WITH_PROJECTS = ["claude-code", "cursor", "vscode", "codex"]
+
+
+def entry_in(client):
+    return files.read(files.user_file(client)).values[CLIENTS[client].section]["transom"]
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "section", "entry"),
+    [
+        (
+            "claude-code",
+            ".mcp.json",
+            "mcpServers",
+            {"type": "http", "url": URL, "headers": {"Authorization": "Bearer ${SHOP}"}},
+        ),
+        ("cursor", ".cursor/mcp.json", "mcpServers", {"url": URL, "headers": HEADERS}),
+        ("vscode", ".vscode/mcp.json", "servers", {"type": "http", "url": URL, "headers": HEADERS}),
+        ("codex", ".codex/config.toml", "mcp_servers", {"url": URL, "bearer_token_env_var": "SHOP"}),
+    ],
+)
+def test_each_clients_format(client, file, section, entry):
+    parse = tomllib.loads if client == "codex" else json.loads
+    options = ["install", client, "--url", URL, "--token-env", "SHOP", "--project"]
+    assert parse(transom(*options, "--print").stdout) == {section: {"transom": entry}}
+    assert names_in() == []
+    assert transom(*options).status == 0
+    assert parse(Path(file).read_text()) == {section: {"transom": entry}}
+
+
+@pytest.mark.parametrize("client", ["claude-desktop", "codex"])
+def test_what_is_installed_runs_from_any_folder(client, orders, home, monkeypatch):
+    # A name that looks like a credential sends the path through the environment.
+    orders.rename("key=1.db")
+    assert transom("install", client, "--db", "shop=key=1.db").status == 0
+    assert "key=1" not in str(entry_in(client)["args"])
+    monkeypatch.chdir(home)
+    ran = transom("call", "transom", QUERY_TOOL, '{"queryString": "SELECT count(*) AS n FROM orders"}')
+    assert ran.stdout == "n\n3\n(1 row)\n"
+
+
+SECRETS = [
+    ["--db", DATABASE],
+    ["--db", f"a={DATABASE}"],
+    ["--db", "mysql://127.0.0.1:1/a?password=hunter2"],
+    [],
+]
+
+
+@pytest.mark.parametrize("client", WITH_PROJECTS)
+@pytest.mark.parametrize("options", [*SECRETS, ["--url", URL, "--token", "hunter2"]])
+@pytest.mark.parametrize("where", ["--project", "--print", "dotfiles"])
+def test_no_secret_goes_where_it_may_be_committed(client, options, where, home, monkeypatch):
+    monkeypatch.setenv("TRANSOM_TOKEN", "hunter2")
+    if not options:
+        monkeypatch.setenv("TRANSOM_DB", DATABASE)
+    if where == "dotfiles":
+        (home / ".git").mkdir()
+    ran = transom("install", client, *options, *([] if where == "dotfiles" else [where]))
+    written = ran.stdout + "".join(path.read_text() for path in home.parent.rglob("*") if path.is_file())
+    assert ran.status == 0 and "TRANSOM_" in written and "Set " in ran.stderr
+    assert "hunter2" not in written + ran.stderr
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_users_own_file_holds_a_secret_privately(client):
+    transom("install", client, "--url", URL, "--name", "other")
+    files.user_file(client).chmod(0o644)
+    transom("install", client, "--db", DATABASE)
+    assert entry_in(client)["env"] == {"TRANSOM_DB": DATABASE}
+    assert "hunter2" not in str(entry_in(client)["args"])
+    assert files.user_file(client).stat().st_mode & 0o077 == 0
+
+
+def test_json_keeps_its_comments_encoding_link_and_mode():
+    before = '\ufeff{\r\n\t// Mine\r\n\t"servers": {\r\n\t\t"a": {"url": "é"} // Last\r\n\t},\r\n}\r\n'
+    Path("real.json").write_bytes(before.encode())
+    Path("real.json").chmod(0o640)
+    Path("link.json").symlink_to("real.json")
+    assert transom("install", "vscode", "--url", URL, "--file", "link.json").status == 0
+    added = f'\r\n\t\t"transom": {{\r\n\t\t\t"type": "http",\r\n\t\t\t"url": "{URL}"\r\n\t\t}}'
+    assert Path("real.json").read_bytes().decode() == before.replace(" // Last", f", // Last{added}")
+    assert Path("link.json").is_symlink() and Path("real.json").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        '# Mine\r\nmodel = "a"  # Kept\r\n',
+        '[mcp_servers.a] # Mine\ncommand = "a"\n\n[tui]\nx = 1\n\n[mcp_servers.b]\ncommand = "b" # Kept',
+        '# Mine\nmcp_servers = { a = { command = "a" } } # Kept\n',
+        '# Mine\nmcp_servers.a.command = "a" # Kept\nmodel = "a"\n',
+    ],
+)
+def test_toml_keeps_the_rest(before):
+    Path("c.toml").write_bytes(before.encode())
+    assert transom("install", "codex", "--url", URL, "--file", "c.toml").status == 0
+    after = Path("c.toml").read_bytes().decode()
+    values = tomllib.loads(after)
+    assert values["mcp_servers"].pop("transom") == {"url": URL}
+    assert values == {"mcp_servers": {}} | tomllib.loads(before)
+    assert "# Mine" in after and "# Kept" in after
+    assert after.count("\r\n") == (after.count("\n") if "\r" in before else 0)
+
+
+def test_an_entry_is_replaced_only_by_force():
+    assert "Added" in transom("install", "cursor", "--url", URL).stdout
+    assert "already" in transom("install", "cursor", "--url", URL).stdout
+    assert transom("install", "cursor", "--url", f"{URL}2").fails_with("--force")
+    assert entry_in("cursor") == {"url": URL}
+    transom("install", "cursor", "--url", f"{URL}2", "--force")
+    assert entry_in("cursor") == {"url": f"{URL}2"}
+
+
+@pytest.mark.parametrize("before", [b'{"mcpServers": {', b"[]", b'{"mcpServers": [1]}', b'{"a": "\xe9"}'])
+def test_a_file_that_cannot_be_read_is_left_alone(before):
+    Path(".mcp.json").write_bytes(before)
+    assert transom("install", "claude-code", "--url", URL, "--project").fails_with(".mcp.json")
+    assert (Path(".mcp.json").read_bytes(), names_in()) == (before, [".mcp.json"])
+
+
+def test_a_full_disk_loses_nothing(monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    Path(".mcp.json").write_text("{}")
+    monkeypatch.setattr(os, "fsync", full)
+    assert transom("install", "claude-code", "--url", URL, "--project").fails_with("No space")
+    assert (Path(".mcp.json").read_text(), names_in()) == ("{}", [".mcp.json"])
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["cursor"], "nothing to install"),
+        (["cursor", "--db", "missing.db"], "no SQLite file"),
+        (["cursor", "--url", "localhost"], "not a valid"),
+        (["cursor", "--url", f"{URL}?token=hunter2", "--project"], "secret"),
+        (["cursor", "--url", URL, "--name", "a b"], "a-b"),
+        (["claude-desktop", "--url", URL, "--project"], "no file for a project"),
+        (["claude-desktop", "--db", DATABASE, "--file", "a.json"], "may be committed"),
+    ],
+)
+def test_mistakes(options, said, home):
+    assert transom("install", *options).fails_with(said)
+    assert names_in() == names_in(home) == []
