@@ -122,7 +122,7 @@ class Resolver:
         if clause is None:
             return ctes
         recursive = self.dialect == "sqlite" or clause.args.get("recursive")
-        sees_later = recursive and (self.dialect != "mysql" or self._is_mariadb)
+        sees_later = recursive and (self.dialect != "mysql" or self.is_mariadb)
         ctes, own = dict(ctes), []
         for definition in clause.expressions:
             position = self.columns.structure.position(definition.args["alias"].this)
@@ -139,12 +139,12 @@ class Resolver:
         return ctes
 
     @property
-    def _is_mariadb(self) -> bool:
+    def is_mariadb(self) -> bool:
         return "mariadb" in self.columns.lookup.catalog.server.lower()
 
     def _cte_name(self, position: int) -> str:
         name = self.columns.lookup.written(self.tokens[position])
-        return name.lower() if self.dialect == "mysql" and self._is_mariadb else name
+        return name.lower() if self.dialect == "mysql" and self.is_mariadb else name
 
     def _cte_output(self, cte: Cte) -> Output:
         if not cte.started:
@@ -320,6 +320,7 @@ class Resolver:
             source = self._aliased(node if node.alias else inner, self.query(inner, scope, ctes))
         elif isinstance(node, exp.Subquery):
             source = self._aliased(node, self.query(node, scope.parent, ctes))
+            source.subquery = node
         else:
             source = self._function(node, inner, scope, ctes)
         scope.sources.append(source)
@@ -367,7 +368,9 @@ class Resolver:
         ]
         if len(relation.name) == 1 and (cte := ctes.get(self._cte_name(relation.name[0]))):
             self.cte_reads.append((relation, cte))
-            return Source(alias, *self.columns.with_names(self._cte_output(cte), names))
+            source = Source(alias, *self.columns.with_names(self._cte_output(cte), names))
+            source.relation, source.subquery = relation, cte.node
+            return source
         exposure = self.expose(relation)
         fields = self.columns.with_names(Output(list(exposure.fields)), names).fields
         self.tables.append(Source(alias, fields, relation=relation, exposure=exposure))

@@ -58,6 +58,8 @@ class Source:
     is_guessed: bool = False
     relation: Relation | None = None
     exposure: Exposure | None = None
+    #: The derived table or CTE that it reads.
+    subquery: exp.Subquery | exp.CTE | None = None
     starred: bool = False
     #: The columns that the query names.
     named: dict[str, None] = field(default_factory=dict)

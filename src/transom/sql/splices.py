@@ -8,6 +8,7 @@ from transom.sql.analysis import Analysis
 from transom.sql.keywords import RESERVED
 from transom.sql.lexer import END, Piece
 from transom.sql.masks import is_search_table
+from transom.sql.merging import NO_MERGE, mergeable_span, unmerged
 from transom.sql.narrowing import narrowings
 from transom.sql.outline import Relation
 from transom.sql.quoting import fold, quote_name
@@ -47,6 +48,7 @@ class Splices:
         self._after: dict[int, str] = defaultdict(str)
         self.replaced: dict[int, str] = {}
         self._narrowings = narrowings(analysis)
+        self._unmerged = unmerged(analysis)
         #: What follows a filtered table's name inside its fence. A number is the slot of a literal.
         self._conditions: dict[int, list[str | int]] = {}
         for source in analysis.resolver.tables:
@@ -67,6 +69,7 @@ class Splices:
                     self._after[relation.name[0]] += f" AS {self._tokens[relation.known_as].text}"
 
     def template(self, span: range | None = None) -> Template:
+        self._keep_subqueries_apart()
         if self._dialect != "postgresql" and span is None:
             self._keep_labels()
         texts: list[list[str]] = [[]]
@@ -87,8 +90,10 @@ class Splices:
 
     def _splice(self, source: Source, relation: Relation, exposure: Exposure, embedded: bool) -> None:
         key, name = exposure.table.key, relation.name
-        wraps = exposure.is_filtered or (
-            exposure.masked and self._may_read_masked(source, relation, exposure)
+        wraps = (
+            exposure.is_filtered
+            or (exposure.masked and self._may_read_masked(source, relation, exposure))
+            or (source in self._unmerged and exposure.table.kind == "view")
         )
         if len(name) == 1 and (wraps or embedded or self._lookup.may_be_shadowed(key)):
             self.replaced[name[0]] = self._lookup.qualified(key)
@@ -106,6 +111,8 @@ class Splices:
                 *self._narrowings.get(source, ()),
                 f" {_FENCES[self._dialect]}",
             ]
+        elif source in self._unmerged:
+            self._conditions[relation.span[-1]] = [NO_MERGE]
         alias = " ".join(
             self._tokens[index].text for index in relation.alias if self._tokens[index].key != "AS"
         )
@@ -121,6 +128,12 @@ class Splices:
             self.replaced |= {index: " ", index + 1: ""}
         if self._dialect == "postgresql":
             self._group_dependents(source, relation, exposure)
+
+    def _keep_subqueries_apart(self) -> None:
+        for source in self._unmerged:
+            if span := mergeable_span(source, self._analysis):
+                self._before[span.start] += "(SELECT * FROM "
+                self._after[span[-1]] += f"{NO_MERGE}) AS {quote_name(source.alias, self._dialect)} "
 
     def _inlined(self, exposure: Exposure) -> str:
         name = quote_name(exposure.table.key.name, self._dialect)

@@ -93,13 +93,6 @@ class Block:
         owner.read_from.add(owner)
         if owner.clause in ("SELECT", "HAVING", "ORDER BY") and not owner.in_aggregate:
             owner.uses += (Use(source, sql, at) for sql in found)
-            if (
-                (self.dialect, owner.clause) == ("mysql", "HAVING")
-                and owner is not self
-                and not self.in_aggregate
-            ):
-                # MariaDB gives a subquery here another group's value when the source is a derived table.
-                return [f"MIN({sql})" for sql in found]
         return found
 
     def presence(self, source: Source, at: int) -> str:

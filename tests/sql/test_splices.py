@@ -1,0 +1,138 @@
+"""A masked or filtered table must answer as a plain table would that holds only what the caller sees."""
+
+import random
+
+import pytest
+
+from tests.sql.guarded import guarded
+from tests.support.databases import execute
+
+QUERIES = 300
+PEOPLE = "(id INTEGER PRIMARY KEY, rep INTEGER, tenant INTEGER, name VARCHAR(20), password VARCHAR(20))"
+SCRIPT = f"""
+CREATE TABLE staff (id INTEGER PRIMARY KEY, grade INTEGER);
+CREATE TABLE sales (id INTEGER PRIMARY KEY, buyer INTEGER, total INTEGER);
+CREATE TABLE masked {PEOPLE};
+CREATE TABLE filtered {PEOPLE};
+CREATE TABLE twin {PEOPLE};
+CREATE INDEX sales_buyer ON sales (buyer);
+CREATE VIEW of_masked AS SELECT * FROM masked;
+CREATE VIEW of_filtered AS SELECT * FROM filtered;
+CREATE VIEW busy AS SELECT c.id, c.rep, c.password FROM masked c JOIN sales o ON o.buyer = c.id
+    WHERE c.id IN (SELECT id FROM filtered) GROUP BY c.id, c.rep
+    HAVING COUNT(*) > (SELECT COUNT(*) FROM staff e WHERE e.id = c.rep);
+INSERT INTO staff VALUES (1, 2), (2, NULL), (3, 1);
+INSERT INTO sales VALUES (1, 1, 5), (2, 1, 9), (3, 1, 1), (4, 2, 7), (5, 3, NULL), (6, 4, 2), (7, NULL, 3),
+    (8, 6, 4), (9, 6, 4), (10, 7, 8);
+INSERT INTO masked VALUES (1, 1, 1, 'a', 'p'), (2, 2, 1, 'b', 'q'), (3, NULL, 1, 'a', NULL),
+    (4, 1, 1, NULL, 'r'), (5, 3, 1, 'c', 's'), (6, 9, 1, 'b', 't');
+INSERT INTO filtered SELECT * FROM masked;
+INSERT INTO filtered VALUES (7, 1, 2, 'a', 'u'), (8, NULL, NULL, 'z', 'v');
+INSERT INTO twin SELECT id, rep, tenant, name, '***' FROM masked
+"""
+SOURCES = [
+    *("masked", "masked", "filtered", "of_masked", "of_filtered", "named"),
+    *("(SELECT * FROM masked)", "(SELECT * FROM filtered)"),
+]
+
+
+def write(seed, dialect):
+    """A query with `{c}` and `{d}` for the tables under test."""
+    pick = random.Random(seed).choice
+    searches = ["IN", "NOT IN"] + ["> ANY", "<= ALL"] * (dialect != "sqlite")
+
+    def column():
+        return pick(["c.rep", "c.rep", "rep", "c.id"])
+
+    def scalar():
+        return pick(
+            [
+                f"(SELECT COUNT(*) FROM staff e WHERE e.id = {column()})",
+                f"(SELECT e.grade FROM staff e WHERE e.id = {column()})",
+                f"(SELECT MAX(e.id) + {column()} FROM staff e)",
+                f"(SELECT COUNT(*) FROM staff e WHERE e.id IN (SELECT id FROM sales WHERE id = {column()}))",
+                "(SELECT COUNT(*) FROM {d} d WHERE d.name = c.name)",
+                column(),
+            ]
+        )
+
+    def test(value):
+        return pick(
+            [
+                f"{value} {pick(['>', '=', '<='])} {scalar()}",
+                f"{pick(['', 'NOT '])}EXISTS (SELECT 1 FROM staff e WHERE e.id = {column()})",
+                f"{value} {pick(['IN', 'NOT IN'])} (SELECT e.id FROM staff e WHERE e.id <> {column()})",
+                f"c.rep {pick(searches)} (SELECT d.id FROM {{d}} d WHERE d.id < 3)",
+                f"{scalar()} IS NULL",
+                f"c.id {pick(['= 1', '> 2', 'IN (1, 3, 7)'])}",
+            ]
+        )
+
+    tables = pick(
+        [
+            f"{{c}} c {pick(['', 'LEFT '])}JOIN sales o ON o.buyer = c.id",
+            f"sales o {pick(['', 'LEFT ', 'RIGHT '])}JOIN {{c}} AS c ON o.buyer = c.id",
+            f"sales o LEFT JOIN {{c}} c ON o.buyer = c.id AND {test('o.total')}",
+            "{c} c, sales o",
+        ]
+    ) + pick(["", "", f" WHERE {test('o.total')}"])
+    keys = "c.id, c.rep, c.name"
+    is_grouped = pick([True, True, False])
+    value = pick(["COUNT(o.id)", "SUM(o.total)", "COUNT(DISTINCT o.total)"]) if is_grouped else "o.total"
+    items = [value, scalar(), f"{value} + {scalar()}", keys, f"CASE WHEN {test(value)} THEN 1 END"]
+    if not is_grouped:  # MariaDB's windows over groups are unreliable on stored tables too
+        items += [f"RANK() OVER (ORDER BY {scalar()})", f"SUM({value}) OVER () + {scalar()}"]
+    first, distinct = pick(SOURCES), pick(["", "", "DISTINCT "])
+    # Only a table's own key lets a masked column stand beside GROUP BY or DISTINCT.
+    secret = ", c.password" if first in ("masked", "filtered") or not (is_grouped or distinct) else ""
+    text = f"SELECT {distinct}c.id, {pick(items)} AS x{secret} FROM {tables}"
+    if is_grouped:
+        text += f" GROUP BY {keys}{pick(['', f' HAVING {test(value)}', f' HAVING {test(value)}'])}"
+    if not distinct and pick([True, False]):
+        key = pick([scalar(), f"{value} + {scalar()}"])
+        text += f" ORDER BY {key}, c.id{'' if is_grouped else ', o.id'} LIMIT 3"
+    return text, first, pick(SOURCES)
+
+
+@pytest.fixture(scope="module")
+def people(dialect, tmp_path_factory):
+    with guarded(dialect, tmp_path_factory.mktemp("splices"), SCRIPT) as database:
+        yield database, database.restricted(filters={"filtered": "tenant = 1"})
+
+
+def in_any_order(rows):
+    return sorted(map(tuple, rows), key=repr)
+
+
+def test_generated_queries_answer_as_on_the_twin(people):
+    database, guard = people
+    differing, answered = [], 0
+    for seed in range(QUERIES):
+        text, first, second = write(seed, database.dialect)
+        query = text.format(c=first, d=second)
+        query = "WITH named AS (SELECT * FROM masked) " * ("named" in query) + query
+        expected = database.read(text.format(c="twin", d="twin")).rows
+        answered += bool(expected)
+        if in_any_order(database.rows(query, guard)) != in_any_order(expected):
+            differing.append(query)
+    assert differing == []
+    assert answered > QUERIES // 2
+
+
+def test_a_view_that_is_inlined_keeps_its_rows(people):
+    database, guard = people
+    assert database.rows("SELECT * FROM busy ORDER BY id", guard) == [
+        (1, 1, "***"),
+        (3, None, "***"),
+        (6, 9, "***"),
+    ]
+
+
+@pytest.mark.parametrize("having", ["", "HAVING COUNT(*) > (SELECT COUNT(*) FROM big e WHERE e.id = c.rep)"])
+def test_a_look_up_on_a_masked_table_reads_one_row(database, having):
+    script = f"CREATE TABLE big {PEOPLE};\nINSERT INTO big (id) SELECT seq FROM seq_1_to_2000"
+    big = database("mysql", script)
+    plan = big.guard.plan(f"SELECT c.* FROM big c WHERE c.id = 7 GROUP BY c.id {having}")
+    steps = execute(big.url, f"EXPLAIN {plan.sql}")
+    assert "const" in [step[3] for step in steps]
+    assert max(int(step[8] or 0) for step in steps) <= 2
