@@ -86,3 +86,28 @@ report(where={name: item["database"] for name, item in items(server).items()},
 def test_flask_sqlalchemy_binds(run):
     found, _ = run(BINDS)
     assert found == {"where": {"Bill": "default", "OldBill": "old"}, "rows": [[[1]], [[2]]]}
+
+
+FRUGAL = """
+import gc, sys
+import sqlalchemy as sa
+from fastapi import FastAPI
+
+gc.disable()
+scans = []
+sys.addaudithook(lambda name, _: name == "gc.get_referrers" and scans.append(name))
+dropped = sa.create_engine("sqlite:///migration.db")
+dropped.cycle = dropped
+del dropped
+closed, waiting = discover(FastAPI()), discover(FastAPI())
+closed.close()
+for name in ("first", "second"):
+    sa.create_engine(f"sqlite:///{name}.db").connect().close()
+offered = [each.engine.address[-8:] for each in waiting.databases]
+report(scans=len(scans), closed=names(closed), waiting=offered)
+"""
+
+
+def test_a_server_scans_the_heap_once_and_stops_waiting_when_closed(run):
+    found, _ = run(FRUGAL)
+    assert found == {"scans": 2, "closed": [], "waiting": ["first.db"]}

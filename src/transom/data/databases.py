@@ -22,6 +22,8 @@ class Databases:
         self.settings = settings
         #: Each gives `search_schema` further items that a caller may see. It may block.
         self.search_sources: list[Callable[[Principal], Iterable[Item]]] = []
+        #: What adds the app's databases as they appear. It is held here, so that it ends with the server.
+        self.registrar: object = None
         self._reserved = reserved
         self._by_name: dict[str, Database] = {}
         self._first: Database | None = None
@@ -63,6 +65,7 @@ class Databases:
         return name in self._by_name
 
     def close(self) -> None:
+        self.registrar = None
         for database in self:
             database.engine.close()
 

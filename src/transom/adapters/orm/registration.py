@@ -51,6 +51,11 @@ class Registrar:
         self._known: dict[Hashable, Database] = {}
         self._readers: dict[Database, list[ModelReader]] = defaultdict(list)
         offer_entities(databases)
+        databases.registrar = self
+
+    @property
+    def is_closed(self) -> bool:
+        return self._databases.registrar is not self
 
     def register(self, found: Iterable[AppDatabase]) -> int:
         """Return how many of them are offered."""

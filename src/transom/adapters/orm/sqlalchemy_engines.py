@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from threading import RLock
+from traceback import walk_stack
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary, WeakSet, ref
 
-from sqlalchemy import Connection, Engine, event
+from sqlalchemy import Connection, Engine, Pool, event
 
 from transom.adapters.orm.mapping import Locator
 from transom.adapters.orm.registration import (
@@ -27,8 +29,11 @@ from transom.runtime.app import App
 if TYPE_CHECKING:
     from sqlalchemy.orm import Mapper
 
-T = TypeVar("T")
+_STATE_MODULE = "transom.adapters.state.database"
 _MIGRATIONS = MigrationTable("alembic_version", "SELECT 'alembic', version_num FROM {table} ORDER BY 2")
+#: The servers that have found no engine yet, each with the pools that it has passed over.
+_waiting: WeakKeyDictionary[Registrar, WeakSet[Pool]] = WeakKeyDictionary()
+_lock = RLock()
 
 
 def find_engines(app: App, registrar: Registrar) -> None:
@@ -54,64 +59,73 @@ def _named(engines: Iterable[Engine]) -> list[AppDatabase]:
     ]
 
 
-def _instances(kind: type[T]) -> list[T]:
-    """SQLAlchemy keeps no list of engines, and an app may hold one anywhere, even in a closure."""
-    own = [each for each in gc.get_referrers(kind) if type(each) is kind]
-    return own + [each for subclass in kind.__subclasses__() for each in _instances(subclass)]
+def _family(kind: type) -> list[type]:
+    return [kind, *(each for subclass in kind.__subclasses__() for each in _family(subclass))]
+
+
+def _imported(module: str, name: str) -> list[type]:
+    kind = getattr(sys.modules.get(module), name, None)
+    return _family(kind) if kind else []
+
+
+def _living_engines() -> list[tuple[ref[Engine], bool]]:
+    """Each engine that is not our own, and whether sessions use it.
+
+    SQLAlchemy keeps no list, and an app may hold one anywhere, so this takes one pass over the heap.
+    """
+    engines, states = _family(Engine), _imported(_STATE_MODULE, "StateDatabase")
+    makers = _imported("sqlalchemy.orm", "sessionmaker")
+    makers += _imported("sqlalchemy.ext.asyncio", "async_sessionmaker")
+    found = gc.get_referrers(*engines, *states, *makers)
+    held = [value for each in found if type(each) in states for value in vars(each).values()]
+    ours = [value.pool for value in held if isinstance(value, Engine)]
+    binds = [getattr(bind := m.kw.get("bind"), "sync_engine", bind) for m in found if type(m) in makers]
+    return [(ref(each), each in binds) for each in found if type(each) in engines and each.pool not in ours]
 
 
 def _app_engines() -> list[Engine]:
     """The one that sessions use comes first. The order is the same in every worker."""
-    gc.collect()
-    ours = _state_engines()
-    engines = [engine for engine in _instances(Engine) if not any(engine.pool is own.pool for own in ours)]
-    makers = [
-        maker
-        for module, name in (
-            ("sqlalchemy.orm", "sessionmaker"),
-            ("sqlalchemy.ext.asyncio", "async_sessionmaker"),
-        )
-        if len(engines) > 1 and module in sys.modules
-        for maker in _instances(getattr(sys.modules[module], name))
-    ]
-    binds = [getattr(bind := maker.kw.get("bind"), "sync_engine", bind) for maker in makers]
-    return sorted(engines, key=lambda engine: (engine not in binds, str(engine.url)))
-
-
-def _state_engines() -> list[Engine]:
-    state = sys.modules.get("transom.adapters.state.database")
-    holders = _instances(state.StateDatabase) if hasattr(state, "StateDatabase") and state else []
-    return [value for holder in holders for value in vars(holder).values() if isinstance(value, Engine)]
+    found = _living_engines()
+    if len(found) > 1 or not all(is_bound for _, is_bound in found):
+        # An engine that the app has dropped, such as one for a migration, must not be offered.
+        gc.collect()
+    kept = [(engine, is_bound) for weak, is_bound in found if (engine := weak())]
+    return [engine for engine, _ in sorted(kept, key=lambda each: (not each[1], str(each[0].url)))]
 
 
 def _await_first_engine(registrar: Registrar) -> None:
     """Some apps make their engine only when a request first needs it."""
-    waiting = Lock()
-    judged: set[int] = set()
-    done = False
-
-    def connected(connection: Connection) -> None:
-        nonlocal done
-        engine = connection.engine
-        if done or id(engine.pool) in judged:
-            return
-        with waiting:
-            judged.add(id(engine.pool))
-            if not done and not any(engine.pool is own.pool for own in _state_engines()):
-                try:
-                    done = bool(registrar.register(_named([engine])))
-                except Exception:
-                    # This runs inside the app's own request, which must not fail for our sake.
-                    log.exception("The app's database is not offered.")
-
     if registrar.owners:
         for database in registrar.owners:
             registrar.describe(
                 database, AppDatabase(database.name, str, partial(_entities, None), _MIGRATIONS)
             )
-    else:
-        log.info("The app has made no database engine yet. Its first one is offered once it connects.")
-        event.listen(Engine, "engine_connect", connected)
+        return
+    log.info("The app has made no database engine yet. Its first one is offered once it connects.")
+    with _lock:
+        _waiting[registrar] = WeakSet()
+        # One listener serves the process, as SQLAlchemy cannot remove one safely while engines connect.
+        if not event.contains(Engine, "engine_connect", _connected):
+            event.listen(Engine, "engine_connect", _connected)
+
+
+def _connected(connection: Connection) -> None:
+    if not _waiting:
+        return
+    engine = connection.engine
+    with _lock:
+        undecided = [registrar for registrar, judged in _waiting.items() if engine.pool not in judged]
+        for registrar in undecided:
+            _waiting[registrar].add(engine.pool)
+        if not undecided or any(f.f_globals.get("__name__") == _STATE_MODULE for f, _ in walk_stack(None)):
+            return
+        for registrar in undecided:
+            try:
+                if registrar.is_closed or registrar.register(_named([engine])):
+                    del _waiting[registrar]
+            except Exception:
+                # This runs inside the app's own request, which must not fail for our sake.
+                log.exception("The app's database is not offered.")
 
 
 def _entities(metadata: object, locator: Locator) -> Iterable[Entity | Unmigrated]:
