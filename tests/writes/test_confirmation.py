@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from tests.support.wire import text_of
 from transom import Context, Principal, Server, ToolError
 from transom.errors import UnavailableError
+from transom.protocol.errors import invalid_params
 from transom.runtime.writes import actions
 from transom.testing import Client
 
@@ -102,7 +103,7 @@ def test_a_client_that_can_ask_is_asked(mcp, version, action, orders):
 
 def test_an_answer_counts_only_for_a_question_and_only_once(mcp):
     client = buyer(mcp, elicit=accept)
-    params = {"name": "buy", "arguments": ORDER, "inputResponses": {"confirm": accept(None)}}
+    params = {"name": "buy", "arguments": ORDER, "inputResponses": {"transom_confirm": accept(None)}}
     unasked = client.request("tools/call", params)
     assert (unasked["resultType"], mcp.orders) == ("input_required", [])
     for _ in range(2):
@@ -211,3 +212,35 @@ def test_a_write_that_cannot_be_recorded_does_not_run_and_may_be_retried(mcp, mo
         patch.setattr(mcp.state.audit, "append", full)
         assert (client.call_tool("buy", confirmed)["isError"], mcp.orders) == (True, [])
     assert client.call_tool("buy", confirmed)["structuredContent"] == {"number": 1}
+
+
+@pytest.mark.parametrize("version", ERAS)
+def test_the_confirmation_does_not_answer_a_handlers_own_question(mcp, version):
+    @mcp.tool(read_only=False)
+    def ship(ctx: Context) -> str:
+        return ctx.elicit("By air?", key="confirm")["action"]
+
+    def answer(params):
+        return {"action": "decline"} if params["message"] == "By air?" else accept(params)
+
+    assert text_of(Client(mcp, version=version, elicit=answer).call_tool("ship")) == "decline"
+
+
+def test_a_handler_that_acts_and_then_raises_a_protocol_error_is_not_run_again(mcp):
+    @mcp.tool(read_only=False)
+    def ship() -> str:
+        mcp.orders.append("shipped")
+        raise invalid_params("No such courier.")
+
+    confirmed = with_token(Client(mcp), {}, "ship")
+    assert ["courier" in text_of(Client(mcp).call_tool("ship", confirmed)) for _ in range(2)] == [True, True]
+    assert mcp.orders == ["shipped"]
+
+
+def test_an_expired_key_does_not_stand_in_for_a_confirmation(mcp, monkeypatch):
+    monkeypatch.setattr(actions, "RECORD_SECONDS", -1)
+    buyer(mcp, elicit=accept).call_tool("buy", ORDER | {"idempotencyKey": "old"})
+    restarted = shop()
+    buyer(restarted).call_tool("buy", {"item": "gold", "idempotencyKey": "old"})
+    restarted.close()
+    assert (len(mcp.orders), restarted.orders) == (1, [])

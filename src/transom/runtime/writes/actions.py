@@ -11,7 +11,7 @@ import msgspec
 
 from transom.errors import ToolError, UnavailableError
 from transom.protocol.encoding import Gapped, encode_message
-from transom.protocol.errors import ProtocolError
+from transom.protocol.errors import MISSING_CAPABILITY, ProtocolError
 from transom.protocol.messages import Json
 from transom.runtime.audit.trail import AuditTrail
 from transom.runtime.cancellation import Cancellation
@@ -50,7 +50,10 @@ class Actions:
         nonce = None
         if offer.confirms and token:
             nonce, key = await self._confirmer.redeem(token, key, call, ctx)
-        elif offer.confirms and not (key and await self._find([fingerprint(caller, key)], ctx)):
+        elif offer.confirms:
+            # Never on to a claim: were the record gone by then, the action would run unconfirmed.
+            if key and await self._find(known := [fingerprint(caller, key)], ctx):
+                return await self._repeat(known, call, ctx)
             agreement = await self._confirmer.request(offer, arguments, key, call, ctx)
             if not isinstance(agreement, Agreement):
                 return agreement
@@ -70,13 +73,18 @@ class Actions:
         steady = copy.copy(ctx)
         steady.cancellation = Cancellation()
         steady.idempotency_key = ids[0] if ids else secrets.token_hex(16)
+        has_begun = False
         try:
             await self._audit.record_start(ctx)
+            has_begun = True
             result = await act(offer, arguments, steady)
-        except (InputRequired, ProtocolError, UnavailableError):
-            # The handler was not reached, or it stopped to ask, which it must do before it acts.
-            await blocking(lambda: self._state.actions.release(ids))
-            raise
+        except (InputRequired, ProtocolError, UnavailableError) as error:
+            if not (has_begun and isinstance(error, ProtocolError) and error.code != MISSING_CAPABILITY):
+                # The handler was not reached, or it stopped to ask, which it must do before it acts.
+                await blocking(lambda: self._state.actions.release(ids))
+                raise
+            # It may have acted before it failed, so this is its result.
+            result = offer.fail(ToolError(error.message))
         ctx.note(acted=True)
         stored = await _whole(result, steady)
         if ids:

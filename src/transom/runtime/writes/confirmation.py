@@ -16,7 +16,8 @@ from transom.runtime.signing import Signer
 from transom.runtime.writes.schemas import TOKEN
 
 TOKEN_SECONDS = 600
-_QUESTION = "confirm"
+#: Not a key that a handler would give a question of its own, which this answer would then settle.
+_QUESTION = "transom_confirm"
 
 
 class Refused(ToolError):
