@@ -1,6 +1,6 @@
 """How often `find_tools` has a right operation in its first five, and what a search costs.
 
-python benchmarks/catalog_search/run.py FOLDER_OF_DOCUMENTS [--held-out]
+python benchmarks/catalog_search/run.py FOLDER_OF_DOCUMENTS [FILE ...] [--misses]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -26,11 +27,16 @@ LARGEST = "kubernetes-swagger2.json"
 UNUSED_URL = "http://127.0.0.1:9"
 
 
+@cache
 def client_for(path: Path, state: str) -> tuple[Client, float]:
     """With every operation exposed, and the CPU seconds that loading took."""
     names = [each.name for each in Document(parse(path.read_bytes())).operations if each.method == "DELETE"]
+    # The audit trail's thread would have its CPU time counted in whichever search it overlaps.
     server = Server(
-        api={"writes": ["*", *names]}, rate_limit="1000000/minute", state=f"sqlite:///{state}/state.db"
+        api={"writes": ["*", *names]},
+        rate_limit="1000000/minute",
+        audit=False,
+        state=f"sqlite:///{state}/state.db",
     )
     began = time.process_time()
     add_service(server, path, UNUSED_URL)
@@ -40,32 +46,30 @@ def client_for(path: Path, state: str) -> tuple[Client, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "--held-out", action="store_true", help="score the held-out half, and check the targets"
-    )
+    parser.add_argument("files", type=Path, nargs="*", help="phrasings to score; by default the tuning sets")
+    parser.add_argument("--misses", action="store_true", help="print each phrasing that is missed")
     options = parser.parse_args()
+    sets = {path.name: cases_of(path) for path in options.files or sorted(HERE.glob("tuning/*.jsonl"))}
     with tempfile.TemporaryDirectory() as state:
-        if not options.held_out:
-            share_found("tuning", options.folder, state)
-            return
-        share = share_found("held_out", options.folder, state)
-        share_found("later", options.folder, state)
-        is_cheap = cost(options.folder / LARGEST, [case["phrasing"] for case in cases_of("held_out")], state)
-    if not is_cheap or share < 0.6:
+        # First, so that its first search finds no word in a cache.
+        queries = [case["phrasing"] for cases in sets.values() for case in cases]
+        is_cheap = cost(options.folder / LARGEST, queries, state)
+        shares = [
+            share_found(name, cases, options.folder, state, options.misses) for name, cases in sets.items()
+        ]
+    if not is_cheap or min(shares) < 0.6:
         sys.exit("A target was missed.")
 
 
-def cases_of(name: str) -> list[dict]:
-    return [json.loads(line) for line in (HERE / f"{name}.jsonl").read_text().splitlines()]
+def cases_of(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
 
 
-def share_found(name: str, folder: Path, state: str) -> float:
-    cases = cases_of(name)
-    hits = sum(
-        score(folder / document, list(group), state, show_misses=name == "tuning")
-        for document, group in groupby(cases, itemgetter("document"))
-    )
-    print(f"{name}: {hits} of {len(cases)} in the first five ({hits / len(cases):.0%})\n")
+def share_found(name: str, cases: list[dict], folder: Path, state: str, show_misses: bool) -> float:
+    print()
+    by_document = groupby(sorted(cases, key=itemgetter("document")), itemgetter("document"))
+    hits = sum(score(folder / document, list(group), state, show_misses) for document, group in by_document)
+    print(f"{name}: {hits} of {len(cases)} in the first five ({hits / len(cases):.0%})")
     return hits / len(cases)
 
 
@@ -75,10 +79,10 @@ def score(path: Path, cases: list[dict], state: str, show_misses: bool) -> int:
     for case in cases:
         found = client.call_tool("find_tools", {"query": case["phrasing"]})["structuredContent"]["tools"][:5]
         names = [tool["name"] for tool in found]
-        if set(names) & set(case["right"]):
+        if set(names) & set(case["operations"]):
             hits += 1
         elif show_misses:
-            print(f"  {case['phrasing']!r} wants {case['right'][0]}, got {' '.join(names)}")
+            print(f"  {case['phrasing']!r} wants {case['operations'][0]}, got {' '.join(names)}")
     print(f"{path.name}: loaded in {seconds:.2f} s; {hits} of {len(cases)}")
     return hits
 

@@ -125,11 +125,37 @@ def test_a_server_without_an_api_has_no_catalog(make_server):
         ("get rid of this order", "deleteOrder"),
         ("edit the ordre", "updateOrder"),
         ("updateOrder", "updateOrder"),
+        ("we no longer need this order", "deleteOrder"),
+        ("how do I amend the order", "updateOrder"),
         ("sign me out", "logOut"),
     ],
 )
 def test_everyday_words(bridge, query, first):
     assert found(bridge(SHOP, writes=["createOrder", "updateOrder", "deleteOrder"]), query)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("show the giftcardbalance", ["getGiftCardBalanceV1"]),
+        ("look at a GCB", ["getGiftCardBalanceV1"]),
+        ("put a label on this parcel", ["addTagToShipment"]),
+        ("which parcels have this label", ["listShipmentsForTag"]),
+    ],
+)
+def test_names_are_read_for_the_thing_that_they_act_on(bridge, query, first):
+    paths = {
+        "/v1/giftcardbalances/{id}": {"get": operation("getGiftCardBalanceV1")},
+        "/tags/{id}/shipments": {
+            "get": operation("listShipmentsForTag"),
+            "post": operation("addShipmentToTag"),
+        },
+        "/shipments/{id}/tags": {
+            "get": operation("listTagsForShipment"),
+            "post": operation("addTagToShipment"),
+        },
+    }
+    assert found(bridge(paths, writes=["*"]), query)[:1] == first
 
 
 def test_no_match_says_what_to_do(bridge):

@@ -26,6 +26,8 @@ class Card:
     outputs: str = ""
     #: What is said about its arguments and its group.
     context: str = ""
+    #: What is said about the kind of thing that it takes or gives.
+    thing: str = ""
     deprecated: bool = False
 
 

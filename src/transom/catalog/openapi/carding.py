@@ -4,38 +4,47 @@ import re
 from collections import Counter
 from functools import cached_property
 from itertools import filterfalse
-from typing import Any
+from typing import Any, NamedTuple
 
 from transom.catalog.cards import Card
 from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import PLACEHOLDER, Operation
-from transom.catalog.openapi.references import as_list, as_text, is_set, shortened
+from transom.catalog.openapi.references import as_dict, as_list, as_text, is_set, shortened
 
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|(?<=\])\([^()\s]*\)|[*`\[\]]|^#+ ", re.MULTILINE)
 _NOT_A_GROUP = re.compile(r"api|rest|v\d[\w.]*|", re.IGNORECASE)
 #: A longer list of values is a list of field names or codes, and says nothing of what an operation is for.
 _MAX_VALUES = 24
 _MAX_FIELDS = 150
+_WRAPPERS = ("data", "items", "results")
 
 
 def prose(text: str) -> str:
     return _MARKUP.sub("", text[:4_000])
 
 
+class _Thing(NamedTuple):
+    """What a body or an answer holds, inside any wrapper such as a page of results."""
+
+    fields: list[tuple[str, Any]]
+    about: str
+
+
 class Describer:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._references = document.references
+        self._things: dict[str, _Thing] = {}
 
     def card(self, operation: Operation, name: str, read_only: bool, service: str = "") -> Card:
         """`service` goes before the group's name."""
         inputs = [(each.name, each.schema, each.description) for each in operation.parameters]
-        if operation.bodies:
-            inputs += [
-                (field, schema, "")
-                for field, schema in self._fields(operation.bodies[0].schema)
-                if not is_set(self._references.resolve(schema).get("readOnly"))
-            ]
+        body = self._thing(operation.bodies[0].schema if operation.bodies else None)
+        inputs += [
+            (field, schema, "")
+            for field, schema in body.fields
+            if not is_set(self._references.resolve(schema).get("readOnly"))
+        ]
         names, notes = [], []
         for field, schema, description in inputs:
             if field not in self._ubiquitous:
@@ -44,7 +53,7 @@ class Describer:
                 names += [field, *(values if len(values) <= _MAX_VALUES else ())]
                 notes.append((description or as_text(branches[0].get("description")))[:200])
         notes[:0] = [self._document.tags.get(tag, "")[:400] for tag in operation.tags]
-        answer = next(iter(operation.answers.values()), None)
+        answer = self._thing(next(iter(operation.answers.values()), None))
         return Card(
             name=name,
             summary=summary_of(operation),
@@ -54,8 +63,9 @@ class Describer:
             method=operation.method,
             path=operation.path,
             inputs=" ".join(names),
-            outputs=" ".join(field for field, _ in self._fields(answer)),
+            outputs=" ".join(field for field, _ in answer.fields),
             context=prose(" ".join(notes)),
+            thing=" ".join(dict.fromkeys((answer.about, body.about))),
             deprecated=is_set(operation.source.get("deprecated")),
         )
 
@@ -68,11 +78,17 @@ class Describer:
             parts.append(f"{name}{{{', '.join(inner)}}}" if inner else name)
         return shortened(", ".join(parts), 600)
 
-    def _fields(self, schema: Any) -> list[tuple[str, Any]]:
-        found = list(self._references.fields(schema).items())
-        if len(found) == 1:
-            found += self._references.fields(found[0][1]).items()
-        return found[:_MAX_FIELDS]
+    def _thing(self, schema: Any) -> _Thing:
+        """Many operations name one schema, which is then read once."""
+        key = as_text(as_dict(schema).get("$ref"))
+        if not key or key not in self._things:
+            fields = self._references.fields(schema)
+            wrappers = fields if len(fields) == 1 else _WRAPPERS
+            held = next((fields[name] for name in wrappers if name in fields), None)
+            said = (as_text(each.get("description")) for each in self._references.branches(held or schema))
+            found = [*fields.items(), *self._references.fields(held).items()]
+            self._things[key] = _Thing(found[:_MAX_FIELDS], prose(" ".join(said)[:400]))
+        return self._things[key]
 
     @cached_property
     def _ubiquitous(self) -> set[str]:

@@ -1,126 +1,216 @@
-"""Ranks tools for a request in everyday words: BM25 over weighted fields, and the action that is meant."""
+"""Ranks tools for a request in everyday words: by the words that they share, the thing and the action."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from transom.catalog.cards import Card
-from transom.data.words import squeezed
-from transom.features.catalog.vocabulary import (
-    FILLER,
-    METHOD_ACTIONS,
-    PERSONAL,
-    PLAIN_VERBS,
-    SYNONYMS,
-    VERBS,
-    Action,
-    query_roots,
-    roots,
-)
+from transom.data.words import squeezed, words
+from transom.features.catalog.index import Index
+from transom.features.catalog.intent import PLAIN_VERBS, Intent, focus_of, intent_of, is_verb, purpose_of
+from transom.features.catalog.vocabulary import FILLER, PERSONAL, SYNONYMS, plainly, root, roots
 
 _FIELD_WEIGHTS = {
     "name": 3.0,
     "summary": 2.0,
     "group": 1.0,
     "path": 1.0,
-    "description": 0.8,
+    "description": 0.5,
     "inputs": 0.7,
     "outputs": 0.3,
     "context": 0.5,
 }
-_SATURATION = 1.2
-_LENGTH_EFFECT = 0.5
-_SYNONYM = 0.6
-_GUESS = 0.5
+#: For what is said of a tool's kind of thing anywhere in the document.
+_THING = 0.4
 _WEAK_WORD = 0.25
-#: For a name whose every word was asked for.
-_COVERAGE = 1.0
-_SAME_ACTION = 1.5
+#: For a word that no tool has in its name.
+_IN_PROSE = 0.8
+_VERB_IN_PROSE = 0.5
+#: For a name whose every word was asked for, and for the words in it that name the thing.
+_NAME_COVERED = 0.9
+_HEAD_COVERED = 0.25
+_HEAD_IN_FOCUS = 0.35
+#: For each two words that are neighbours in both the request and the name.
+_PAIR = 0.5
+_SAME_ACTION = 1.65
 _WRONG_SIDE = 0.7
+_READ_BY_DEFAULT = 1.1
+_SAME_NUMBER = 1.1
 _DEPRECATED = 0.8
+#: For each better match that is the same operation in another version of the API.
+_REPEAT = 0.8
 _MAX_TERMS = 24
+#: Only so many of the tools that share most words are looked at closely.
+_SHORTLIST = 300
+_WEAK = PLAIN_VERBS | PERSONAL
+_VERSION = re.compile(r"/v\d[a-z\d.]*(?=/|$)")
+_LINKS = frozenset(("for", "from", "by", "to", "in", "on", "of", "with"))
+#: For each term of a request, the indexed words that it may mean and how surely.
+Readings = dict[str, dict[str, float]]
+
+
+class _Shape(NamedTuple):
+    """What a tool's name and path say of it."""
+
+    subject: list[str]
+    #: The words of the subject that name the thing acted on: `tag` in `removeTagFromTask`.
+    head: list[str]
+    purpose: Intent
+
+
+class _Request(NamedTuple):
+    intent: Intent
+    #: How surely each indexed word is meant, by the whole request and by the part that names the thing.
+    meant: dict[str, float]
+    focus: dict[str, float]
+    pairs: set[tuple[str, str]]
 
 
 class Ranking:
     def __init__(self, cards: Sequence[Card]) -> None:
         self.cards = cards
-        self._postings: dict[str, dict[int, float]] = defaultdict(dict)
-        for field, weight in _FIELD_WEIGHTS.items():
-            self._add_field([roots(getattr(card, field)) for card in cards], weight)
-        self._rarity = {word: math.log(1 + len(cards) / len(each)) for word, each in self._postings.items()}
-        self._vocabulary = list(self._postings)
-        names = [roots(card.name) for card in cards]
-        self._subjects = [frozenset(name) - FILLER - PLAIN_VERBS for name in names]
-        self._actions = [_action_of(card, name) for card, name in zip(cards, names, strict=True)]
+        self._shapes = [_shape_of(card) for card in cards]
+        self._uses = Counter(word for shape in self._shapes for word in set(shape.subject))
         self._named = {squeezed(card.name): position for position, card in enumerate(cards)}
+        self._short_forms = dict(
+            each for pair in zip(cards, self._shapes, strict=True) for each in _short(*pair)
+        )
+        fields = [
+            (weight, [getattr(card, name) for card in cards]) for name, weight in _FIELD_WEIGHTS.items()
+        ]
+        self._index = Index([*fields, (_THING, self._things())], len(cards))
 
-    def _add_field(self, texts: list[list[str]], weight: float) -> None:
-        usual = sum(map(len, texts)) / (sum(map(bool, texts)) or 1) or 1
-        for position, text in enumerate(texts):
-            share = weight / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(text) / usual)
-            for word, count in Counter(text).items():
-                postings = self._postings[word]
-                postings[position] = postings.get(position, 0) + share * math.sqrt(count)
+    def _things(self) -> list[str]:
+        """A DELETE says little, so each tool borrows from the others that act on the same thing."""
+        said = defaultdict[tuple[str, ...], dict[str, None]](dict)
+        keys = [(card.group, *shape.head) for card, shape in zip(self.cards, self._shapes, strict=True)]
+        for key, card in zip(keys, self.cards, strict=True):
+            said[key] |= dict.fromkeys((card.thing, card.inputs, card.outputs))
+        texts = {key: " ".join(dict.fromkeys(" ".join(parts).split())) for key, parts in said.items()}
+        return [texts[key] for key in keys]
 
     def search(self, query: str) -> list[Card]:
         """Every tool that matches, best first."""
-        said = query_roots(query)
-        terms = list(dict.fromkeys([word for word in said if word not in FILLER] or said))[:_MAX_TERMS]
-        scores: dict[int, float] = defaultdict(float)
-        met: dict[str, float] = {}
-        for term in terms:
+        plain = plainly(query)
+        terms = self._terms(plain)
+        verb = terms[0] if terms and is_verb(terms[0]) else None
+        readings = {
+            term: self._index.readings(term, guess=term not in _WEAK and term != verb) for term in terms
+        }
+        scores = self._shared(readings, verb)
+        focus = self._terms(focus_of(plain))
+        request = _Request(
+            intent_of(plain), _merged(readings, terms), _merged(readings, focus), set(pairwise(terms))
+        )
+        order = _best_first(scores)
+        best = {each: self._refined(each, scores[each], request) for each in order[:_SHORTLIST]}
+        if (named := self._named.get(squeezed(query))) is not None:
+            best[named] = math.inf
+        return [self.cards[each] for each in dict.fromkeys((*self._varied(best), *order))]
+
+    def _terms(self, query: str) -> list[str]:
+        said = [part for word in words(query)[: _MAX_TERMS * 4] for part in self._parts(word)]
+        said += [whole for each in pairwise(said) if (whole := "".join(each)) in self._uses]
+        return list(dict.fromkeys([word for word in said if word not in FILLER] or said))[:_MAX_TERMS]
+
+    def _parts(self, word: str) -> list[str]:
+        """A word's root or, for one such as `configmap`, the words of a name that it stands for."""
+        whole = root(word)
+        is_word = whole in self._uses or whole in FILLER or whole in SYNONYMS or is_verb(whole)
+        return [whole] if is_word else self._short_forms.get(word, [whole])
+
+    def _shared(self, readings: Readings, verb: str | None) -> dict[int, float]:
+        """Each tool's score for the words that it shares with the request."""
+        index, scores = self._index, defaultdict[int, float](float)
+        for term, meanings in readings.items():
+            # A rare synonym must not outweigh the common word that was said.
+            ceiling = index.rarity(term) if term in self._uses else math.inf
             best: dict[int, float] = {}
-            for word, likeness in self._readings(term):
-                met[word] = max(likeness, met.get(word, 0))
-                # A rare synonym must not outweigh the common word that was said.
-                rarity = min(self._rarity[word], self._rarity.get(term, math.inf))
-                worth = likeness * rarity * (_WEAK_WORD if term in PLAIN_VERBS or term in PERSONAL else 1)
-                for position, weight in self._postings[word].items():
-                    best[position] = max(best.get(position, 0), worth * weight / (weight + _SATURATION))
+            for word, likeness in meanings.items():
+                worth = likeness * min(index.rarity(word), ceiling) * (_WEAK_WORD if term in _WEAK else 1)
+                if word not in self._uses:
+                    worth *= _VERB_IN_PROSE if term == verb else _IN_PROSE
+                for position, weight in index.weights(word).items():
+                    if worth * weight > best.get(position, 0):
+                        best[position] = worth * weight
             for position, score in best.items():
                 scores[position] += score
-        action = next((VERBS[word] for word in said[:4] if word in VERBS), None)
-        for position, score in scores.items():
-            subject = self._subjects[position]
-            covered = sum(met.get(word, 0) for word in subject) / (len(subject) or 1)
-            scores[position] = (score + _COVERAGE * covered) * self._fitness(position, action)
-        if (named := self._named.get(squeezed(query))) is not None:
-            scores[named] = math.inf
-        return [self.cards[position] for position in sorted(scores, key=lambda each: (-scores[each], each))]
+        return scores
 
-    def _readings(self, term: str) -> list[tuple[str, float]]:
-        """The indexed words that a term may mean, each with how sure that is."""
-        found = [(term, 1.0), *((word, _SYNONYM) for word in SYNONYMS.get(term, ()))]
-        found = [each for each in found if each[0] in self._postings]
-        if found or term in VERBS or term.isdigit() or (len(term) < 4 and term.isascii()):
-            return found
-        # The start of a word, a part of text that has no spaces, or a slip of the finger.
-        longer = [
-            word
-            for word in self._vocabulary
-            if word.startswith(term) or (not term.isascii() and term in word)
-        ]
-        return [(word, _GUESS) for word in longer[:20] or self._close_to(term)]
+    def _refined(self, position: int, score: float, request: _Request) -> float:
+        subject, head, purpose = self._shapes[position]
+        score += (
+            _NAME_COVERED * self._covered(subject, request.meant)
+            + _HEAD_COVERED * self._covered(head, request.meant)
+            + _HEAD_IN_FOCUS * self._covered(head, request.focus)
+            + _PAIR * len(request.pairs.intersection(pairwise(subject)))
+        )
+        return (
+            score
+            * _fitness(request.intent, purpose)
+            * (_DEPRECATED if self.cards[position].deprecated else 1)
+        )
 
-    def _close_to(self, term: str) -> list[str]:
-        from rapidfuzz import distance, process
+    def _covered(self, name: Iterable[str], met: Mapping[str, float]) -> float:
+        """A word that many names have is one that people leave unsaid."""
+        found = total = 0.0
+        for word in name:
+            rarity = math.log(1 + len(self.cards) / self._uses[word])
+            found, total = found + rarity * met.get(word, 0), total + rarity
+        return found / (total or 1)
 
-        found = process.extract(term, self._vocabulary, scorer=distance.OSA.distance, score_cutoff=1, limit=3)
-        return [word for word, _, _ in found]
-
-    def _fitness(self, position: int, asked: Action | None) -> float:
-        factor = _DEPRECATED if self.cards[position].deprecated else 1.0
-        done = self._actions[position]
-        if not asked or not done:
-            return factor
-        if asked == done:
-            return factor * _SAME_ACTION
-        return factor * _WRONG_SIDE if "read" in (asked, done) or done == "delete" else factor
+    def _varied(self, scores: dict[int, float]) -> list[int]:
+        seen = Counter[tuple[str, str]]()
+        for position in _best_first(scores):
+            card = self.cards[position]
+            family = card.method, _VERSION.sub("", card.path) or card.name
+            scores[position] *= _REPEAT ** seen[family]
+            seen[family] += 1
+        return _best_first(scores)
 
 
-def _action_of(card: Card, name: list[str]) -> Action | None:
-    if card.read_only:
-        return "read"
-    # A POST named `removeTag` deletes, and a PUT named `addMember` creates.
-    spoken = next((VERBS[word] for word in name[:2] if word in PLAIN_VERBS and word in VERBS), None)
-    return spoken if spoken and spoken != "read" else METHOD_ACTIONS.get(card.method)
+def _best_first(scores: Mapping[int, float]) -> list[int]:
+    return sorted(scores, key=lambda each: (-scores[each], each))
+
+
+def _merged(readings: Readings, terms: list[str]) -> dict[str, float]:
+    found = (each for term in terms for each in readings.get(term, {}).items())
+    return dict(sorted(found, key=lambda each: each[1]))
+
+
+def _shape_of(card: Card) -> _Shape:
+    name = roots(card.name)
+    # Past the verb's place such a word is a noun, as in `createReplicaSet`.
+    verb = next((word for word in (*name[:2], *name[-1:]) if word in PLAIN_VERBS), None)
+    subject = [word for word in name if word != verb and word not in FILLER and not word.isdigit()]
+    before_link = [word for word in takewhile(lambda word: word not in _LINKS, name) if word in subject]
+    step, head = _last_step(card), list[str]()
+    for word in reversed(subject):
+        if word in step:
+            step, head = step.replace(word, " ", 1), [word, *head]
+    return _Shape(subject, head or before_link[-1:], purpose_of(card, name))
+
+
+def _last_step(card: Card) -> str:
+    return next((step for step in reversed(card.path.lower().split("/")) if step and "{" not in step), "")
+
+
+def _short(card: Card, shape: _Shape) -> Iterator[tuple[str, list[str]]]:
+    """A thing's name as people shorten it: run together, or by its initials."""
+    if len(shape.head) > 1:
+        yield squeezed(_last_step(card)), shape.head
+    if len(shape.head) > 2:
+        yield "".join(word[0] for word in shape.head), shape.head
+
+
+def _fitness(asked: Intent, purpose: Intent) -> float:
+    factor = _SAME_NUMBER if asked.is_many == purpose.is_many else 1.0
+    if not asked.actions:
+        return factor * (_READ_BY_DEFAULT if "read" in purpose.actions else 1)
+    if asked.actions & purpose.actions:
+        return factor * _SAME_ACTION
+    both_write = asked.actions | purpose.actions <= {"create", "update"}
+    return factor if both_write or not purpose.actions else factor * _WRONG_SIDE
