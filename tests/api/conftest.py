@@ -31,6 +31,16 @@ def make_server(common_settings):
 
 
 @pytest.fixture
+def attached(common_settings):
+    with ExitStack() as stack:
+
+        def attach(framework, native, **options):
+            return stack.enter_context(closing(framework.attach(native, **common_settings | options)))
+
+        yield attach
+
+
+@pytest.fixture
 def save(tmp_path):
     """`save(paths, **root)` writes an OpenAPI document, and gives its file."""
     numbers = count()

@@ -1,4 +1,3 @@
-from contextlib import ExitStack, closing
 from typing import Annotated
 
 import flask
@@ -40,16 +39,6 @@ def load_user(key: str) -> User:
 
 def reader(user):
     return Principal(user.id, scopes=["api:read"], user=user.id)
-
-
-@pytest.fixture
-def attached(common_settings):
-    with ExitStack() as stack:
-
-        def attach(framework, native, **options):
-            return stack.enter_context(closing(framework.attach(native, **common_settings | options)))
-
-        yield attach
 
 
 @pytest.fixture

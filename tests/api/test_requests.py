@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.api.calls import STRING, arguments_of, described, error_of, operation, parameter, read, write
+from transom.testing import Client
 
 LIST = ["blue", "black"]
 COLOUR = {"R": 100, "G": 200}
@@ -243,3 +244,28 @@ def test_no_field_overrides_the_method(bridge, mock):
     assert "_method" in error_of(read(server, "get", all={"_method": "DELETE"}))
     assert "_method" in error_of(write(server, "post", body={"_method": "DELETE"}))
     assert not mock.received
+
+
+def test_a_number_sent_as_text_keeps_every_digit(bridge, mock):
+    digits, number = "123456789012345678.99", {"type": "number"}
+    body = {"anyOf": [{"type": "object", "properties": {"sum": number}}, {"type": "null"}]}
+    pay = operation("pay", parameter("most", schema=number), body=body)
+    server = bridge({"/pay": {"post": pay}}, writes=["pay"])
+    write(server, "pay", most=digits, body={"sum": digits})
+    write(server, "pay", most=digits, body=f'{{"sum":{digits}}}')
+    assert [(each.target, each.body.decode()) for each in mock.received] == [
+        (f"/v1/pay?most={digits}", f'{{"sum":{digits}}}')
+    ] * 2
+    assert "not of type" in error_of(write(server, "pay", most="1e-999999999"))
+
+
+def test_a_json_body_cannot_override_the_method(bridge, mock):
+    server = bridge({"/pay": {"post": operation("pay", body={"type": "object"})}}, writes=["pay"])
+    assert "_method" in error_of(write(server, "pay", body={"_method": "DELETE"}))
+    assert not mock.received
+
+
+def test_a_preview_shows_the_text_beside_a_filename(bridge):
+    server = bridge({"/notes": {"post": operation("save", body={"type": "object"})}}, writes=["save"])
+    call = {"name": "save", "arguments": {"body": {"filename": "a.txt", "text": "I resign"}}}
+    assert "I resign" in Client(server).call_tool("call_write_tool", call)["structuredContent"]["preview"]

@@ -1,9 +1,12 @@
 """Checking values against JSON Schema, and forgiving the ways in which clients mangle arguments."""
 
 import re
+from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from typing import Any, NoReturn
+
+import msgspec
 
 from transom.errors import ToolError
 from transom.protocol import messages
@@ -11,8 +14,16 @@ from transom.protocol.errors import ProtocolError, excerpt
 from transom.protocol.messages import Json
 
 _MAX_PROBLEMS = 5
+_MAX_DIGITS = 400
 _NUMBER = re.compile(r"\s*-?\d{1,30}(\.\d{1,30})?\s*")
-_JSON_TYPES = {dict: "object", list: "array", bool: "boolean", int: "integer", float: "number"}
+_JSON_TYPES = {
+    dict: "object",
+    list: "array",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    Decimal: "number",
+}
 
 
 class InvalidArguments(ToolError):
@@ -78,6 +89,7 @@ def _mend(value: Any, schema: Any) -> Any:
     types = _types(schema)
     if isinstance(value, str) and types and "string" not in types:
         value = _unquoted(value, types)
+    schema = _branch_for(value, schema)
     if isinstance(value, list):
         return [_mend(item, schema.get("items")) for item in value]
     if not isinstance(value, dict):
@@ -90,18 +102,39 @@ def _mend(value: Any, schema: Any) -> Any:
     }
 
 
+def _branch_for(value: Any, schema: Json) -> Json:
+    """The one alternative that a value's type leaves, as for an optional object."""
+    branches = (*schema.get("anyOf", ()), *schema.get("oneOf", ()))
+    fitting = [each for each in branches if _JSON_TYPES.get(type(value)) in _types(each)]
+    return fitting[0] | schema if len(fitting) == 1 else schema
+
+
 def _forbids_null(schema: Any) -> bool:
     types = _types(schema)
     return bool(types) and "null" not in types
 
 
+def _fraction(digits: str) -> float | Decimal:
+    """A float, unless that would be another number."""
+    if len(digits) > _MAX_DIGITS or abs(Decimal(digits).adjusted()) > _MAX_DIGITS:
+        # Checking it against `multipleOf` would spell out every digit.
+        raise OverflowError(digits)
+    return float(digits) if is_exact_float(digits) else Decimal(digits)
+
+
+def is_exact_float(digits: str) -> bool:
+    return Decimal(repr(float(digits))) == Decimal(digits)
+
+
 def _unquoted(text: str, types: set[str]) -> Any:
     if number := _NUMBER.fullmatch(text):
-        value: Any = float(text) if number[1] else int(text)
+        value: Any = _fraction(text.strip()) if number[1] else int(text)
     else:
         try:
-            value = messages.decode(text.encode())
-        except ProtocolError:
+            # The first reading refuses what a message may not hold, and the second keeps every digit.
+            messages.decode(text.encode())
+            value = msgspec.json.Decoder(float_hook=_fraction).decode(text)
+        except (ProtocolError, ArithmeticError):
             return text
     kind = _JSON_TYPES.get(type(value))
     return value if kind in types or (kind == "integer" and "number" in types) else text

@@ -8,7 +8,6 @@ from transom.adapters.api.credentials import key_parameters
 from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import encoding_of
 from transom.features import catalog
-from transom.features.api.app_routes import is_api
 from transom.features.api.backend import Api
 from transom.features.api.offering import offer_graphql, offer_operations
 from transom.protocol.messages import Json
@@ -43,12 +42,24 @@ def offer_app(hub: Hub, app: App, describe: Callable[[], Json]) -> None:
         offer_graphql(Api(hub, NAME, OwnApp(app, settings)), endpoint, settings)
 
     def load() -> None:
-        document = Document(describe())
+        from transom.adapters.api.routes import AppRoutes, without_format_twins
+
+        document, routes = Document(describe()), AppRoutes(app)
         # The GraphQL endpoint is no ordinary operation, wherever it is.
-        document.operations = [each for each in document.operations if each.path != endpoint]
+        document.operations = [
+            each for each in without_format_twins(document.operations) if each.path != endpoint
+        ]
         api = Api(hub, NAME, OwnApp(app, settings, key_parameters(document.security_schemes)))
         label, own_rules = NAME * bool(settings.services), None if endpoint or settings.services else settings
-        offer_operations(api, document, settings, label=label, own_rules=own_rules, is_api=is_api)
+        offer_operations(
+            api,
+            document,
+            settings,
+            label=label,
+            own_rules=own_rules,
+            is_api=routes.is_api,
+            other_routes=list(routes.beside(document.operations)),
+        )
 
     source = Awaited(NAME, load, awaited)
     # Describing a large app takes seconds, which only those who use its API should wait for.

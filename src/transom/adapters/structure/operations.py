@@ -17,6 +17,7 @@ from transom.adapters.structure.tracing.objects import is_class
 from transom.adapters.structure.tracing.syntax import module_of
 from transom.adapters.structure.tracing.values import Entries, Instance, Items, Page
 from transom.adapters.structure.views import AppViews, Trace
+from transom.catalog.openapi.operations import BUILT_FROM_ROUTE
 from transom.catalog.openapi_parts import free_name
 from transom.catalog.structure import Facts, Route, problem
 
@@ -59,7 +60,7 @@ def built_paths(views: AppViews, routes: Iterable[Route], taken: set[str]) -> Fa
                 name = _unique(route, method if len(operations) > 1 else "", taken)
                 parameters = [*_path_parameters(path, route), *operation.pop("parameters", ())]
                 told = {"parameters": parameters} if parameters else {}
-                paths[path][method.lower()] = {"operationId": name} | told | operation
+                paths[path][method.lower()] = {"operationId": name, BUILT_FROM_ROUTE: True} | told | operation
     return paths
 
 

@@ -10,6 +10,7 @@ PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 JSON = "application/json"
+BUILT_FROM_ROUTE = "x-built-from-route"
 
 Encoding = Literal["json", "form", "multipart", "text", "binary"]
 _TEXT_TYPE = re.compile(r"text/.*|.*[/+](x-)?(xml|yaml|ndjson|jsonl|json-seq|javascript|graphql|sql|toml)")
@@ -69,3 +70,8 @@ class Operation:
     answers: Json
     #: The node that it was read from.
     source: Json
+
+    @property
+    def is_built_from_route(self) -> bool:
+        """As opposed to one that the app's own OpenAPI document describes."""
+        return self.source.get(BUILT_FROM_ROUTE) is True

@@ -3,7 +3,6 @@
 import re
 
 from transom.catalog.openapi.operations import PLACEHOLDER, Operation, encoding_of, essence
-from transom.catalog.openapi.references import as_dict
 from transom.features.api.exposure import SAFE_METHODS
 
 _ACTING_VERB = (
@@ -23,14 +22,8 @@ def is_api(operation: Operation) -> bool:
     is_get = operation.method in SAFE_METHODS
     if is_get and _GIVES_CREDENTIAL.search(path):
         return False
-    if not _is_built_from_route(operation):
+    if not operation.is_built_from_route:
         return kinds != {"text/html"} and not (is_get and _ENDS_IN_VERB.search(path))
     if "text/html" in kinds or "/_" in path or (is_get and _HAS_VERB.search(f"{path} {operation.name}")):
         return False
     return "json" in map(encoding_of, kinds) or "api" in path.lower().split("/")
-
-
-def _is_built_from_route(operation: Operation) -> bool:
-    """As opposed to one that the app's own OpenAPI document describes."""
-    answers = as_dict(operation.source.get("responses"))
-    return "x-error" in operation.source or as_dict(answers.get("200")).get("description") == "Success."

@@ -22,6 +22,7 @@ FIELDS_SCHEMA = {
     "maxItems": 100,
     "description": "Keep only these fields of a JSON answer. Dots lead into objects and through lists.",
 }
+_TEXT = {"type": "string"}
 _RESERVED = (FIELDS, CONTENT_TYPE, TOKEN, KEY)
 #: Headers that frame, route or authenticate a request. No setting opens them.
 _TRANSPORT_HEADER = re.compile(
@@ -121,6 +122,9 @@ class Arguments:
 
     def _parameter_schema(self, parameter: Parameter) -> Inlined:
         schema, cut = inline(parameter.schema, self._references)
+        if self._operation.is_built_from_route and parameter.location == "path" and schema == _TEXT:
+            # The route does not say so, but its answers may give the key as a number.
+            schema = {"anyOf": [_TEXT, {"type": "integer"}]}
         about = {"description": shortened(parameter.description, 300)} if parameter.description else {}
         return Inlined(schema | about, cut)
 

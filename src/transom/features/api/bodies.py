@@ -9,8 +9,7 @@ from transom.catalog.openapi.operations import JSON, Body, Parameter, essence
 from transom.catalog.openapi.references import as_dict, as_text, is_set
 from transom.catalog.openapi.schemas import FILE
 from transom.errors import ToolError
-from transom.features.api.styles import joined, pairs, refuse_method_override, text_of
-from transom.protocol.encoding import encode
+from transom.features.api.styles import as_json, joined, pairs, refuse_method_override, text_of
 
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII)
 #: A file's name, its content and its media type.
@@ -20,7 +19,8 @@ Part = tuple[str | None, bytes, str | None]
 def encoded(body: Body, value: Any) -> tuple[str, bytes]:
     """The Content-Type and the content."""
     if body.encoding == "json":
-        return body.media_type, encode(value)
+        refuse_method_override(as_dict(value))
+        return body.media_type, as_json(value)
     if body.encoding == "text":
         return body.media_type.replace("*", "plain"), value.encode()
     if body.encoding == "binary":

@@ -11,7 +11,7 @@ from transom.features.api.answers import Answer, failure, success
 from transom.features.api.backend import Api
 from transom.features.api.exposure import matches
 from transom.features.api.previews import shown
-from transom.protocol.encoding import encode
+from transom.features.api.styles import as_json
 from transom.protocol.errors import excerpt
 from transom.protocol.messages import Json
 from transom.runtime.app import AppRequest
@@ -67,7 +67,7 @@ class GraphqlTool:
         _, query = await ctx.scheduler.blocking(self._checked, arguments["query"])
         body = {name: arguments[name] for name in ("variables", "operationName") if name in arguments}
         headers = [("Accept", JSON), ("Content-Type", JSON)]
-        request = AppRequest("POST", self._target, headers, encode(body | {"query": query}))
+        request = AppRequest("POST", self._target, headers, as_json(body | {"query": query}))
         answer = await ctx.scheduler.blocking(Answer, await self._api.send(request, ctx, write=self.is_write))
         reply = as_dict(answer.body)
         nothing = all(value is None for value in as_dict(reply.get("data")).values())

@@ -33,9 +33,10 @@ def offer_operations(
     label: str = "",
     own_rules: Exposure | None = None,
     is_api: Callable[[Operation], bool] = lambda operation: True,
+    other_routes: Sequence[tuple[str, str]] = (),
 ) -> None:
     """Each pattern of `own_rules` is meant for this document, so one that matches nothing is reported."""
-    bridge = Bridge(api, document, rules, label)
+    bridge = Bridge(api, document, rules, label, other_routes)
     taken = _tool_names(api)
     tools = []
     for operation in document.operations:

@@ -1,5 +1,6 @@
 """One operation as a tool. Nothing is worked out until it is searched for, described or called."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -32,6 +33,8 @@ class Bridge:
     rules: Exposure
     #: Put before the names of its groups, where the catalog has several APIs.
     label: str
+    #: The method and path of what the API serves outside its document.
+    other_routes: Sequence[tuple[str, str]]
     access: dict[Operation, Access | None] = field(default_factory=dict)
 
     @cached_property
@@ -110,14 +113,15 @@ class OperationTool:
         request = build_request(self.operation, self.arguments, values, supplied=supplied, slashes=slashes)
         path = request.target.partition("?")[0]
         if "{" in self.operation.path and any(
-            takes_over(each, self.operation, path) for each in self._rivals
+            takes_over(each, self.operation.path, path) for each in self._rivals
         ):
             raise ToolError(f"Invalid arguments: {excerpt(path)} is the path of another operation.")
         return request
 
     @cached_property
-    def _rivals(self) -> list[Operation]:
-        """The operations that this one must not be a way into."""
+    def _rivals(self) -> list[str]:
+        """The paths that this one must not be a way into."""
         access = self._bridge.access
         method, own = self.operation.method, access[self.operation]
-        return [each for each, granted in access.items() if each.method == method and granted != own]
+        others = [(each.method, each.path) for each, granted in access.items() if granted != own]
+        return [path for each, path in (*others, *self._bridge.other_routes) if each == method]

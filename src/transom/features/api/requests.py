@@ -101,15 +101,15 @@ def _accept(operation: Operation) -> str:
     return f"{first}, */*;q=0.1"
 
 
-def takes_over(rival: Operation, operation: Operation, path: str) -> bool:
+def takes_over(rival: str, template: str, path: str) -> bool:
     """Whether a server would route this path to the rival, as it does `/users/export` past `/users/{id}`."""
-    if rival.method != operation.method or _fixed_length(rival) <= _fixed_length(operation):
+    if _fixed_length(rival) <= _fixed_length(template):
         return False
-    literals = PLACEHOLDER.split(rival.path.rstrip("/"))[::2]
+    literals = PLACEHOLDER.split(rival.rstrip("/"))[::2]
     # Many servers ignore case, a trailing slash and a suffix such as `.json`.
     pattern = "[^/]+".join(map(re.escape, literals)) + r"(\.\w+|;[^/]*)?/?"
     return bool(re.fullmatch(pattern, unquote(path), re.IGNORECASE))
 
 
-def _fixed_length(operation: Operation) -> int:
-    return len(PLACEHOLDER.sub("", operation.path))
+def _fixed_length(template: str) -> int:
+    return len(PLACEHOLDER.sub("", template))

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from transom.protocol.encoding import encode
+from transom.runtime.validation import is_exact_float
 
 _MAX_SAFE_INTEGER = 2**53 - 1
 #: The chosen fields by name. An empty tree keeps the whole value.
@@ -30,7 +30,7 @@ def _integer(digits: str) -> int | str:
 
 
 def _fraction(digits: str) -> msgspec.Raw | str:
-    return msgspec.Raw(digits.encode()) if Decimal(repr(float(digits))) == Decimal(digits) else digits
+    return msgspec.Raw(digits.encode()) if is_exact_float(digits) else digits
 
 
 def selected(value: Any, paths: Sequence[str]) -> tuple[Any, list[str]]:

@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from transom.catalog.openapi.operations import Parameter
 from transom.errors import ToolError
-from transom.protocol.encoding import encode
 
 Escape = Callable[[str], str]
 escaped: Escape = partial(quote, safe="")
+#: An argument with more digits than a float holds is a Decimal, and is sent as the number that it is.
+as_json = msgspec.json.Encoder(decimal_format="number").encode
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 
 
@@ -18,14 +21,14 @@ def text_of(value: Any) -> str:
     if isinstance(value, float):
         # JSON Schema takes 5.0 for an integer, and servers do not.
         return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(value)
-    return value if isinstance(value, str) else encode(value).decode()
+    return value if isinstance(value, str) else as_json(value).decode()
 
 
 def single(parameter: Parameter, value: Any, escape: Escape) -> str:
     """For a path or a header."""
     style, explode = parameter.style, parameter.explode
     if style == "json":
-        return escape(encode(value).decode())
+        return escape(as_json(value).decode())
     if explode and isinstance(value, dict):
         parts = [f"{escape(key)}={escape(text_of(each))}" for key, each in value.items()]
     else:
@@ -44,7 +47,7 @@ def pairs(parameter: Parameter, value: Any, escape: Escape = escaped) -> list[tu
     if value is None or (value in ([], {}) and style != "json"):
         return []
     if style == "json":
-        return [(name, escape(encode(value).decode()))]
+        return [(name, escape(as_json(value).decode()))]
     if style == "deepObject":
         return [(key, escape(text_of(each))) for key, each in _bracketed(name, value)]
     if not parameter.explode:

@@ -1,0 +1,55 @@
+"""What the attached app's routes tell beyond its OpenAPI document."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from transom.adapters.api.effects import get_acts
+from transom.adapters.structure.handlers import METHODS
+from transom.adapters.structure.operations import template_of
+from transom.adapters.structure.reader import AppReader
+from transom.catalog.openapi.operations import PLACEHOLDER, Operation
+from transom.catalog.structure import Route
+from transom.features.api import app_routes
+from transom.runtime.app import App
+from transom.runtime.faults import log
+
+_FORMAT_SUFFIX = re.compile(r"/?\.?\{format\}/?$")
+
+
+class AppRoutes:
+    def __init__(self, app: App) -> None:
+        self._routes = defaultdict[tuple[str, str], list[Route]](list)
+        for route in AppReader(app).views.routes:
+            for method in route.methods or METHODS:
+                self._routes[_address(method, template_of(route.uri))].append(route)
+
+    def is_api(self, operation: Operation) -> bool:
+        if not app_routes.is_api(operation):
+            return False
+        routes = self._routes.get(_address(operation.method, operation.path), ())
+        if operation.method == "GET" and any(get_acts(route.endpoint) for route in routes):
+            log.info(
+                "%s changes data, so it is offered only if `reads` or `writes` names it.", operation.name
+            )
+            return False
+        return True
+
+    def beside(self, operations: Sequence[Operation]) -> Iterator[tuple[str, str]]:
+        """The method and path of each route that is none of these operations."""
+        described = {_address(each.method, each.path) for each in operations}
+        return (address for address in self._routes if address not in described)
+
+
+def without_format_twins(operations: Sequence[Operation]) -> list[Operation]:
+    """Django REST framework serves a route again as `route.json`, which would escape the route's rules."""
+    plain = {(each.method, each.path.rstrip("/")) for each in operations}
+    return [
+        each
+        for each in operations
+        if (bare := _FORMAT_SUFFIX.sub("", each.path)) == each.path or (each.method, bare) not in plain
+    ]
+
+
+def _address(method: str, path: str) -> tuple[str, str]:
+    return method, PLACEHOLDER.sub("{value}", path)

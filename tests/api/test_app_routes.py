@@ -1,0 +1,122 @@
+import sqlite3
+import sys
+
+import flask
+import pytest
+from fastapi import FastAPI
+from flask import request
+
+from tests.api.calls import error_of, found, read, write
+from tests.support.processes import run
+from transom import fastapi as for_fastapi
+from transom import flask as for_flask
+
+DRF_PROJECT = """
+import django.core.management
+from django.conf import settings
+
+settings.configure(
+    SECRET_KEY="x" * 40,
+    ALLOWED_HOSTS=["*"],
+    ROOT_URLCONF=__name__,
+    INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "rest_framework"],
+    DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "shop.db"}},
+)
+django.setup()
+django.core.management.call_command("migrate", verbosity=0)
+from django.contrib.auth.models import Group
+from rest_framework import decorators, response, routers, serializers, viewsets
+from transom.django import attach
+from transom.testing import Client
+
+class GroupSerializer(serializers.ModelSerializer):
+    class Meta:
+        model, fields = Group, ["id", "name"]
+
+class Groups(viewsets.ModelViewSet):
+    queryset, serializer_class = Group.objects.all(), GroupSerializer
+
+    @decorators.action(detail=False)
+    def tidy(self, request):
+        Group.objects.all().delete()
+        return response.Response({})
+
+router = routers.DefaultRouter()
+router.register("groups", Groups)
+urlpatterns = router.urls
+server = attach(urlpatterns, api={"writes": ["group_list_post"]})
+client = Client(server, elicit=lambda question: {"action": "accept"})
+tools = client.call_tool("find_tools", {"query": "group"})["structuredContent"]["tools"]
+print(*(tool["name"] for tool in tools))
+client.call_tool("call_write_tool", {"name": "group_list_post", "arguments": {"body": {"name": "tea"}}})
+for key in ("tidy", 1):
+    answer = client.call_tool("call_read_tool", {"name": "group_detail_get", "arguments": {"pk": key}})
+    print(answer["content"][0]["text"])
+"""
+
+
+def rotate(connection):
+    connection.execute("DELETE FROM notes")
+
+
+def fetch(connection, statement):
+    rows = connection.execute(statement).fetchall()
+    connection.commit()
+    return rows
+
+
+@pytest.fixture
+def notes_app():
+    app, connection = flask.Flask(__name__), sqlite3.connect(":memory:", check_same_thread=False)
+    connection.execute("CREATE TABLE notes AS SELECT 1")
+
+    @app.get("/api/nightly")
+    def nightly():
+        rotate(connection)
+        return {}
+
+    @app.route("/api/notes", methods=["GET", "POST"])
+    def notes():
+        if request.method == "GET":
+            return {"notes": fetch(connection, "SELECT * FROM notes")}
+        connection.execute("INSERT INTO notes VALUES (2)")
+        return {}
+
+    yield app
+    connection.close()
+
+
+def test_a_get_whose_source_changes_data_is_no_read(attached, notes_app):
+    assert found(attached(for_flask, notes_app, api={"reads": ["*"]})) == ["notes_get", "notes_post"]
+
+
+def test_such_a_get_is_a_write_once_it_is_named(attached, notes_app):
+    server = attached(for_flask, notes_app, api={"writes": ["nightly"]})
+    assert read(server, "notes_get")["structuredContent"]["body"] == {"notes": [[1]]}
+    write(server, "nightly")
+    assert read(server, "notes_get")["structuredContent"]["body"] == {"notes": []}
+
+
+def test_a_path_value_cannot_reach_a_route_that_the_document_leaves_out(attached):
+    app = FastAPI()
+    app.get("/items/wipe-all", include_in_schema=False)(lambda: "wiped")
+    app.get("/items/{code}", operation_id="item")(lambda code: code)
+    server = attached(for_fastapi, app)
+    assert "another operation" in error_of(read(server, "item", code="wipe-all"))
+    assert read(server, "item", code="tea")["structuredContent"]["body"] == "tea"
+
+
+def test_a_documented_operation_is_not_taken_for_a_bare_route(attached):
+    app = FastAPI()
+    app.get("/update-log", operation_id="log", response_description="Success.")(list)
+    assert found(attached(for_fastapi, app)) == ["log"]
+
+
+def test_django_rest_framework(tmp_path):
+    (tmp_path / "shop.py").write_text(DRF_PROJECT)
+    done = run([sys.executable, "shop.py"], cwd=tmp_path)
+    assert not done.returncode, done.stderr
+    names, refused, group = done.stdout.splitlines()
+    assert set(names.split()) == {"group_list_get", "group_list_post", "group_detail_get"}
+    assert "another operation" in refused
+    assert '{"id":1,"name":"tea"}' in group
