@@ -29,7 +29,7 @@ def attach_app(server: Server, app: WebApp) -> None:
     calling.install(server, app)
     server.preparation.pending += [
         partial(_add_databases, server, app),
-        partial(_add_structure, server, app),
+        partial(install_structure, server),
         partial(_add_api, server),
     ]
 
@@ -55,10 +55,14 @@ def _add_databases(server: Server, app: WebApp) -> None:
     add_app_databases(app, server.databases, server.add_database)
 
 
-def _add_structure(server: Server, app: WebApp) -> None:
-    from transom.structure_wiring import install_structure
+def install_structure(server: Server) -> None:
+    """Register every structure tool. Nothing is read from the app until one is called."""
+    from transom.features import data, functions, structure
 
-    install_structure(server, app)
+    with server.installing():
+        structure.install(server, server.databases, server.structure)
+        functions.install(server)
+        data.install(server, server.databases)
 
 
 def _add_api(server: Server) -> None:

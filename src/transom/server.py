@@ -1,30 +1,30 @@
-"""The composition root."""
+"""The composition root. Optional parts are imported when used, since an attached app waits for this."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transom import console
-from transom.adapters.engines import open_engine
 from transom.adapters.state import STATE_TABLES, open_state
 from transom.api_wiring import install_api
 from transom.auth.principal import LOCAL_ADMIN
 from transom.data.database import Database
 from transom.data.databases import Databases
-from transom.data.jpql import enable_jpql
-from transom.features import basics, checkout, data, health, methods
-from transom.oauth_wiring import install_oauth
-from transom.runtime.folders import HandlerFolder
+from transom.features import basics, health, methods
 from transom.runtime.hub import Hub
 from transom.runtime.inspection import checked_offers
 from transom.runtime.offers import Offer
 from transom.settings import load_settings
 from transom.transports.asgi import AsgiApplication
 from transom.transports.http import Router
-from transom.transports.stdio import claim_stdout, serve_stdio
 from transom.transports.wsgi import WsgiApplication
+
+if TYPE_CHECKING:
+    from transom.features.structure.collections import Structure
+    from transom.runtime.folders import HandlerFolder
 
 
 class Server(Hub):
@@ -53,6 +53,8 @@ class Server(Hub):
         if loaded.console:
             console.install(self, self.databases, self.router)
         if loaded.oauth:
+            from transom.oauth_wiring import install_oauth
+
             install_oauth(self, self.router)
         self._folders: list[HandlerFolder] = []
         with self.installing():
@@ -60,14 +62,28 @@ class Server(Hub):
             basics.install(self)
             install_api(self)
             if loaded.checkout:
+                from transom.features import checkout
+
                 checkout.install(self, self.databases)
         if loaded.db:
             self.add_database(loaded.db)
         for database, url in loaded.databases.items():
             self.add_database(url, database)
 
+    @cached_property
+    def structure(self) -> "Structure":
+        """What is known of the attached app, and where the owner declares more."""
+        from transom.features.structure.collections import Structure
+        from transom.structure_wiring import sources_of
+
+        return Structure(self, self.databases, sources_of)
+
     def add_database(self, url: str, name: str | None = None) -> Database:
         """Offer a database for querying. Nothing connects until the first query."""
+        from transom.adapters.engines import open_engine
+        from transom.data.jpql import enable_jpql
+        from transom.features import data
+
         engine = open_engine(url, pool_size=self.settings.pool_size, private=self._private_files)
         database = self.databases.add(name, engine)
         enable_jpql(database, self.databases)
@@ -77,6 +93,8 @@ class Server(Hub):
 
     def watch(self, folder: str | Path) -> None:
         """Load the handlers in a folder's Python files, now and whenever the files change."""
+        from transom.runtime.folders import HandlerFolder
+
         handlers = HandlerFolder(self, Path(folder))
         handlers.start()
         self._folders.append(handlers)
@@ -88,6 +106,8 @@ class Server(Hub):
 
     def run_stdio(self, output_fd: int | None = None) -> None:
         """Serve standard input and output, as the local admin."""
+        from transom.transports.stdio import claim_stdout, serve_stdio
+
         output = claim_stdout() if output_fd is None else output_fd
 
         async def serve() -> None:

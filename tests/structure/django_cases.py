@@ -5,6 +5,7 @@ import os
 import django
 import pytest
 from django.conf import settings
+from django.test import override_settings
 from openapi_spec_validator import validate
 
 from tests.structure.support import Explorer, templates, variables
@@ -79,8 +80,6 @@ def test_built_openapi_and_secrets(shop):
 
 
 def test_drf_spectacular(shop):
-    from django.test import override_settings
-
     from transom.structure_wiring import openapi_document
 
     with override_settings(
@@ -90,3 +89,29 @@ def test_drf_spectacular(shop):
     assert "x-errors" not in document, document["x-errors"]
     assert "Book" in document["components"]["schemas"]
     assert "/api/books/{id}/" in document["paths"]
+
+
+@pytest.fixture
+def other(shop, tmp_path):
+    with override_settings(ROOT_URLCONF="shop.other_urls"):
+        explorer = Explorer(None, state=f"sqlite:///{tmp_path}/state.db")
+        yield explorer
+    explorer.server.close()
+
+
+def test_django_ninja(other):
+    for method, name in (("GET", "read_slot"), ("PUT", "move_slot")):
+        view = other.view(f"{method} /api/slots/3")
+        assert (view["handler"], view["methods"]) == (f"shop.other_urls.{name}", [method])
+        assert view["name"].endswith(name)
+    assert set(other.download("get_web_swagger")["paths"]["/api/slots/{number}"]) == {"get", "put"}
+
+
+def test_graphene_django(other):
+    assert other.file("get_graphql_schema") == "# Served at /graph/\ntype Query {\n  stock: Int\n}\n"
+    assert other.view("/graph/")["methods"] == ["GET", "POST"]
+
+
+def test_a_context_that_cannot_be_read_is_partial(other):
+    view = other.view("/everything/")
+    assert (view["partial"], view["methods"]) == (True, ["GET", "POST"])

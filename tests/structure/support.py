@@ -3,8 +3,8 @@ from pathlib import Path
 
 from transom import Server
 from transom.adapters.web import wrap
+from transom.attaching import install_structure
 from transom.auth.principal import Principal
-from transom.structure_wiring import install_structure
 from transom.testing import Client
 
 READER = Principal("reader", scopes=frozenset({"schema:read"}))
@@ -15,7 +15,7 @@ class Explorer:
         self.server = Server(**settings)
         # Only the structure: looking for an app's databases walks the whole heap.
         self.server.app = wrap(app)
-        install_structure(self.server, self.server.app)
+        install_structure(self.server)
         self.client = Client(self.server)
 
     def acting_as(self, principal):

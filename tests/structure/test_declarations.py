@@ -4,7 +4,6 @@ from tests.structure.flask_shop import create_app
 from tests.structure.support import templates, variables
 from transom import Server
 from transom.errors import ConfigurationError
-from transom.structure_wiring import declarations_of
 
 TEMPLATE = "get_admin_template_parameters_schema_by_type_and_name"
 
@@ -52,7 +51,7 @@ def test_settings_override_and_add(explore, tmp_path):
 def test_templates_from_a_database_are_read_anew(explore):
     shop = explore(create_app())
     rows = [{"name": "welcome", "type": "SMS", "source": "Hi {{ customer.name }}"}]
-    declarations_of(shop.server).provider("template")(lambda: rows)
+    shop.server.structure.provider("template")(lambda: rows)
     found = shop.one(TEMPLATE, type="SMS", name="welcome")
     assert (found["origin"], found["parameters"][0]["attributes"]) == ("declared", ["name"])
     rows[0]["source"] = "{{ code }}"
@@ -61,7 +60,7 @@ def test_templates_from_a_database_are_read_anew(explore):
 
 def test_a_failing_provider_leaves_the_rest(explore):
     shop = explore(create_app())
-    declarations_of(shop.server).provider("template")(lambda: 1 / 0)
+    shop.server.structure.provider("template")(lambda: 1 / 0)
     found = shop.items("get_admin_template_parameters_schema")
     assert "order.html" in found
     assert [item["error"] for item in found.values() if "error" in item] == [
@@ -72,13 +71,13 @@ def test_a_failing_provider_leaves_the_rest(explore):
 def test_declaring_in_python(explore):
     shop = explore(create_app())
     assert shop.view("/")["origin"] == "discovered"
-    declarations_of(shop.server).declare("view", "home", admin=True)
+    shop.server.structure.declare("view", "home", admin=True)
     assert shop.view("/", "admin")["origin"] == "declared"
 
 
 def test_a_long_item_is_cut_to_the_budget(explore):
     shop = explore(create_app(), max_result_bytes=2000)
-    declarations_of(shop.server).declare("view", "home", variables=[f"variable_{n}" for n in range(500)])
+    shop.server.structure.declare("view", "home", variables=[f"variable_{n}" for n in range(500)])
     view = shop.view("/")
     assert len(view["variables"]) + view["omitted"]["variables"] == 502
 

@@ -10,7 +10,6 @@ from tests.structure.support import READER, templates, variables
 from transom.adapters.structure.tracing import tracer
 from transom.flask import attach
 from transom.protocol.encoding import encode
-from transom.structure_wiring import structure_of
 from transom.testing import Client
 
 BY_URI = "get_web_view_schema_by_uri"
@@ -206,7 +205,7 @@ def test_downloads_over_http_and_transoms_own_routes():
     browser, path = app.test_client(), "/graphql/api/v1/schemas/web/view"
     assert browser.get(path).status_code == 401
     items = browser.get(path, headers={"Authorization": "Bearer t0ken-for-the-test"}).json["items"]
-    assert items == structure_of(server).items("view", "web")
+    assert items == server.structure.items("view", "web")
     assert not [item for item in items if "mcp" in item["uri"] or "graphql" in item["uri"]]
     assert len(encode(Client(server).list_tools())) < 11_000
     server.close()
@@ -217,7 +216,7 @@ def test_the_work_for_each_route_does_not_grow_with_their_number(explore):
         app, made = Flask(__name__), []
         for number in range(count):
             app.add_url_rule(f"/p{number}/<int:id>", f"p{number}", lambda id: render_template("a.html"))
-        structure = structure_of(explore(app).server)
+        structure = explore(app).server.structure
         assert structure.redactor
         sys.setprofile(lambda *event: made.append(None))
         try:

@@ -39,6 +39,9 @@ class Views(Protocol):
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
         """Where the framework sends a request for this decoded path."""
 
+    def outline(self, route: Route) -> Facts:
+        """The few facts that take no analysis. `mentions` are the templates that its own code names."""
+
     def describe(self, route: Route) -> Facts:
         """It never raises: what cannot be analysed is said under `error`."""
 
@@ -56,7 +59,8 @@ class Reader(Protocol):
 
     def classes(self) -> list[Facts]: ...
 
-    def openapi(self) -> Facts: ...
+    def openapi(self, built: bool = True) -> Facts:
+        """`built` adds operations for the routes that the app does not describe."""
 
     def graphql(self) -> list[GraphSchema]: ...
 

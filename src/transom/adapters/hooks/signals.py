@@ -59,6 +59,7 @@ def _items(kind: str, connected: dict[Declaration, list[Connection]]) -> Iterato
             _RESULT,
             [handler_item(receiver, senders=names) for receiver, names in receivers.values()],
             qualifiedName=f"{declaration.module}.{declaration.name}",
+            alias=getattr(declaration.signal, "name", None),
             sentFrom=declaration.sent_from,
             **declaration.location,
         )

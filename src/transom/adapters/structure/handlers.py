@@ -8,6 +8,7 @@ from typing import Any
 
 from transom.adapters.source import closure, original
 from transom.adapters.structure.ownership import is_library
+from transom.adapters.structure.tracing.objects import descends
 from transom.adapters.structure.tracing.syntax import module_of
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE")
@@ -72,6 +73,8 @@ def declared_methods(endpoint: Any) -> tuple[str, ...] | None:
                 return in_order(listed)
     if (cls := view_class(endpoint)) is None:
         return None
+    if descends(cls, "graphene_django.GraphQLView"):
+        return "GET", "POST"
     options = getattr(endpoint, "view_initkwargs", {})
     admitted = options.get("http_method_names") or getattr(cls, "http_method_names", map(str.lower, METHODS))
     served = [name for name in admitted if hasattr(cls, name)]

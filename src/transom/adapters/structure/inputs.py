@@ -44,9 +44,13 @@ def inputs_of(definition: Definition) -> Inputs:
     }
     for node in nodes:
         match node:
-            case ast.Compare(ast.Attribute(owner, "method"), _, [other]) if last_name(owner) == "request":
-                said = (each.value for each in ast.walk(other) if isinstance(each, ast.Constant))
-                inputs.methods.update(each for each in said if isinstance(each, str) and each in _WRITES)
+            case ast.Compare(
+                ast.Attribute(owner, "method") | ast.Call(ast.Attribute(ast.Attribute(owner, "method"))),
+                _,
+                [other],
+            ) if last_name(owner) == "request":
+                said = (str(each.value).upper() for each in ast.walk(other) if isinstance(each, ast.Constant))
+                inputs.methods.update(each for each in said if each in _WRITES)
             case ast.Attribute(owner, "POST") if last_name(owner) == "request":
                 inputs.methods.add("POST")
             case ast.Subscript(owner, ast.Constant(str(key))) | ast.Call(

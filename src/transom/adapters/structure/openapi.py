@@ -16,7 +16,7 @@ from transom.runtime.app import App
 Described = tuple[str, Callable[[], Any]]
 
 
-def describe_api(app: App, views: AppViews) -> Facts:
+def describe_api(app: App, views: AppViews, built: bool) -> Facts:
     """The app's own descriptions, joined, and operations built from the routes that none of them covers."""
     title = getattr(app.native, "title", None) or getattr(app.native, "name", None) or "Application"
     document: Facts = {"openapi": "3.1.0", "info": {"title": title, "version": "1"}, "paths": {}}
@@ -33,7 +33,7 @@ def describe_api(app: App, views: AppViews) -> Facts:
             document |= {key: value for key, value in part.items() if key not in kept}
         covered.append(prefix)
         _join(document, _without_borrowed(part, prefix, views), prefix)
-    plain = [route for route in views.routes if not _is_covered(route, covered, views)]
+    plain = [route for route in views.routes if built and not _is_covered(route, covered, views)]
     taken = {operation["operationId"] for operation in operations_in(document) if "operationId" in operation}
     document["paths"] = built_paths(views, plain, taken) | document["paths"]
     return document

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
+from transom.adapters.structure.tracing.methods import bodies
 from transom.adapters.structure.tracing.objects import label
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
@@ -36,6 +37,7 @@ class Rendered(NamedTuple):
 
 
 def rendered(result: Value, existing: Callable[[], Collection[str]]) -> Rendered:
+    result = bodies(result)
     pages = [option for option in result if isinstance(option, Page)]
     names = [name for page in pages for name in _names(page.names(), existing())]
     complete = ANYTHING not in result and not any(HOLE in name for name in names)
@@ -76,6 +78,8 @@ def _first_that_exists(candidates: Items, existing: Collection[str]) -> list[str
 def _matching(name: str, existing: Collection[str]) -> list[str]:
     if not name.strip(HOLE):
         return []
+    if re.fullmatch(rf"{HOLE}+\.\w+", name):
+        return [name]  # An extension alone fits every template.
     pattern = re.compile(".*".join(map(re.escape, name.split(HOLE))))
     found = sorted(filter(pattern.fullmatch, existing))
     return found if len(found) <= MAX_MATCHES else [name]

@@ -35,9 +35,9 @@ class AppReader:
         with self._app.reading():
             return class_items(self._own)
 
-    def openapi(self) -> Facts:
+    def openapi(self, built: bool = True) -> Facts:
         with self._app.reading():
-            return describe_api(self._app, self.views)
+            return describe_api(self._app, self.views, built)
 
     def graphql(self) -> list[GraphSchema]:
         with self._app.reading():

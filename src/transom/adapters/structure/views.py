@@ -1,6 +1,8 @@
 """Each route with the templates that it renders. A route is analysed when it is first asked for."""
 
-from collections.abc import Callable, Collection
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -9,11 +11,13 @@ from transom.adapters.source import is_transoms, location, qualified_name, summa
 from transom.adapters.structure import pages
 from transom.adapters.structure.handlers import handler_of, in_order
 from transom.adapters.structure.inputs import mentioned_methods
+from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.routes import routing_of
 from transom.adapters.structure.tracing.objects import known
-from transom.adapters.structure.tracing.syntax import Definition
+from transom.adapters.structure.tracing.syntax import Definition, definition_of, module_of
 from transom.adapters.structure.tracing.tracer import Tracer
 from transom.adapters.structure.tracing.values import (
+    ANYTHING,
     UNKNOWN,
     Arguments,
     Instance,
@@ -36,7 +40,7 @@ class Trace(NamedTuple):
 
 
 class AppViews:
-    def __init__(self, app: App, template_names: Callable[[], Collection[str]]) -> None:
+    def __init__(self, app: App, template_names: Callable[[], frozenset[str]]) -> None:
         self._framework = app.framework
         self._templates = cache(template_names)
         self._shared = cache(provided_names)
@@ -47,6 +51,15 @@ class AppViews:
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
         found = self.routing.resolve(path, method, host)
         return found if found and found.route in self._listed else None
+
+    def outline(self, route: Route) -> Facts:
+        facts: Facts = {"name": route.name, "uri": route.uri}
+        # `describe` reports what is wrong with a handler.
+        with suppress(Exception):
+            handler = handler_of(route.endpoint)
+            facts |= _named(handler)
+            facts["mentions"] = sorted(self._templates().intersection(_texts_in(route.endpoint)))
+        return facts
 
     def describe(self, route: Route) -> Facts:
         facts: Facts = {"name": route.name, "uri": route.uri, "methods": list(route.methods or ["GET"])}
@@ -70,6 +83,9 @@ class AppViews:
 
     def _analyse(self, route: Route) -> Facts:
         main = (route.methods or ["GET"])[0]
+        handler = handler_of(route.endpoint)
+        if _lacks_source(handler):
+            return {"error": "Its source cannot be read.", "partial": True}
         first = self.trace(route, main)
         methods = self.methods(route, first)
         by_method = {
@@ -83,6 +99,7 @@ class AppViews:
         contexts = union(each.contexts for each in by_method.values())
         usual = by_method.get(main)
         unsure = usual and not usual.complete and (usual.templates or usual.contexts)
+        unsure = unsure or (facts["templates"] and ANYTHING in contexts)
         if facts["templates"] or unsure:
             facts["variables"] = pages.variables(contexts)
             shared = self._shared(tuple(self.routing.context_processors(route)))
@@ -101,8 +118,29 @@ class AppViews:
 
 
 def identify(handler: Any) -> Facts:
+    return _named(handler) | location(handler)
+
+
+def _named(handler: Any) -> Facts:
     said = summary(handler)
-    return {"handler": qualified_name(handler)} | ({"doc": said} if said else {}) | location(handler)
+    return {"handler": qualified_name(handler)} | ({"doc": said} if said else {})
+
+
+def _lacks_source(handler: Any) -> bool:
+    is_own = type(handler) is FunctionType and not is_library(module_of(handler))
+    return is_own and handler.__code__.co_name != "<lambda>" and definition_of(handler.__code__) is None
+
+
+def _texts_in(endpoint: Any) -> Iterator[str]:
+    """The strings that a view's own code, class and options hold."""
+    handler = handler_of(endpoint)
+    held = [*getattr(endpoint, "view_initkwargs", {}).values()]
+    members = [handler]
+    if inspect.isclass(handler):
+        members = [*vars(handler).values(), inspect.getattr_static(handler, "template_name", None)]
+    for member in members:
+        held += member.__code__.co_consts if type(member) is FunctionType else [member]
+    return (each for each in held if type(each) is str)
 
 
 def _templates(by_method: dict[str, pages.Rendered], main: str) -> list[Facts]:

@@ -5,6 +5,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from transom.auth.principal import ANY_CALLER
 from transom.catalog.structure import Facts, Side
 from transom.data.databases import Databases
 from transom.errors import ToolError
@@ -12,7 +13,7 @@ from transom.features.structure import lookups
 from transom.features.structure.collections import Structure
 from transom.features.structure.downloads import COLLECTIONS, GRAPHQL, Collection, Downloads
 from transom.features.structure.search import StructureSearch
-from transom.features.structure.sides import ADMIN_SCOPE, SCOPES, WEB_SCOPE
+from transom.features.structure.sides import SCOPES
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.invocation import portable
@@ -26,27 +27,27 @@ def install(hub: Hub, databases: Databases, structure: Structure) -> None:
     downloads = Downloads(structure)
     for collection in (*COLLECTIONS, GRAPHQL):
         for side in collection.sides:
-            hub.artifacts.provide(
-                collection.path(side), SCOPES[side], partial(downloads.build, collection, side)
-            )
+            # The admin side has no scope to ask for, so `build` checks the role.
+            scope = next(iter(SCOPES[side]), ANY_CALLER)
+            hub.artifacts.provide(collection.path(side), scope, partial(downloads.build, collection, side))
             if collection is not GRAPHQL:
                 _add_download(hub, collection, side)
     _add_graphql(hub, structure)
     for side in _SIDES:
         said = f"The {_RUNTIMES[side]} route for a path, URL or pattern: handler, templates, variables."
-        view = _schema(f"get_{side}_view_schema_by_uri", f"One {side} view", said, SCOPES[side], "viewUri")
+        view = _schema(f"get_{side}_view_schema_by_uri", f"One {side} view", said, side, "viewUri")
         _add_lookup(hub, structure, view, side, lookups.view_by_uri)
         said = "One signal, listener or hook: its arguments, result and handlers."
-        event = _schema(f"get_{side}_event_schema_by_name", f"One {side} event", said, SCOPES[side], "name")
+        event = _schema(f"get_{side}_event_schema_by_name", f"One {side} event", said, side, "name")
         _add_lookup(hub, structure, event, side, lookups.event_by_name)
     name = "get_admin_template_parameters_schema_by_type_and_name"
     said = "One template's parameters, parents and includes. `type` is PAGE, MAIL or the app's own."
-    template = _schema(name, "One template", said, ADMIN_SCOPE, "type", "name")
+    template = _schema(name, "One template", said, "admin", "type", "name")
     _add_lookup(hub, structure, template, "admin", lookups.template_by_name)
     databases.search_sources.append(StructureSearch(structure))
 
 
-def _schema(name: str, title: str, description: str, scope: str, *arguments: str) -> Facts:
+def _schema(name: str, title: str, description: str, side: Side, *arguments: str) -> Facts:
     properties = {argument: {"type": "string"} for argument in arguments}
     inputs = {"type": "object", "properties": properties, "additionalProperties": False}
     return {
@@ -55,7 +56,7 @@ def _schema(name: str, title: str, description: str, scope: str, *arguments: str
         "description": description,
         "inputSchema": inputs | ({"required": list(arguments)} if arguments else {}),
         "annotations": {"readOnlyHint": True},
-        "scopes": [scope],
+        "scopes": list(SCOPES[side]),
     }
 
 
@@ -67,14 +68,14 @@ def _add_download(hub: Hub, collection: Collection, side: Side) -> None:
     is_split = collection.kind in ("view", None)
     which = f"the {_RUNTIMES[side]}" if is_split or side == "web" else "all"
     title, said = f"{side.title()} {collection.title}", f"Download {which} {collection.holds}."
-    hub.add_tool(_schema(collection.tool(side), title, said, SCOPES[side]), download)
+    hub.add_tool(_schema(collection.tool(side), title, said, side), download)
 
 
 def _add_graphql(hub: Hub, structure: Structure) -> None:
     name = "get_graphql_schema"
 
     def side_of(ctx: Context) -> Side:
-        return "admin" if ctx.principal.may([ADMIN_SCOPE]) else "web"
+        return "admin" if ctx.principal.is_admin else "web"
 
     @portable
     async def describe(data: Any, ctx: Context) -> Facts | None:
@@ -82,7 +83,7 @@ def _add_graphql(hub: Hub, structure: Structure) -> None:
         possible = "graphql" in sys.modules or find_spec("graphql") is not None
         sdl = await ctx.scheduler.blocking(structure.graphql, side_of(ctx)) if possible else ""
         if sdl:
-            return _schema(name, "GraphQL schema", "Download the app's GraphQL SDL.", WEB_SCOPE)
+            return _schema(name, "GraphQL schema", "Download the app's GraphQL SDL.", "web")
         return None
 
     @portable

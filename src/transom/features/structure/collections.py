@@ -9,6 +9,7 @@ from transom.catalog.openapi_parts import only_paths
 from transom.catalog.structure import Facts, Kind, Side, Sources
 from transom.data.databases import Databases
 from transom.data.entities import entity_items
+from transom.errors import ConfigurationError
 from transom.features.structure.declarations import Declarations, with_declared
 from transom.features.structure.memo import Memo
 from transom.features.structure.redaction import Redactor
@@ -22,16 +23,11 @@ from transom.runtime.hub import Hub
 class Structure:
     """What it returns is shared between callers, and must not be changed."""
 
-    def __init__(
-        self,
-        hub: Hub,
-        app: App,
-        databases: Databases,
-        declarations: Declarations,
-        sources: Callable[[], Sources],
-    ) -> None:
-        self._hub, self._app, self._databases = hub, app, databases
-        self._declarations = declarations
+    def __init__(self, hub: Hub, databases: Databases, sources: Callable[[App], Sources]) -> None:
+        self._hub, self._databases = hub, databases
+        self._declarations = Declarations(hub.settings.structure)
+        self.declare = self._declarations.declare
+        self.provider = self._declarations.provider
         self._load_sources = sources
         self._sides = Sides(hub.settings.structure)
         self._memo = Memo()
@@ -39,6 +35,7 @@ class Structure:
 
     def items(self, kind: Kind, side: Side = "admin", principal: Principal = LOCAL_ADMIN) -> list[Facts]:
         """The caller checks that the principal holds the side's scope."""
+        self._hub.preparation.run()
         if kind == "view":
             views = self.views()
             return self._memo.get((kind, side), views, partial(views.items, side))
@@ -61,13 +58,14 @@ class Structure:
         make = partial(ViewIndex, self._sources.reader.views, declared, self._sides, self.redactor)
         return self._found.get("view", declared, make)
 
-    def openapi(self, side: Side | None = None) -> Facts:
+    def openapi(self, side: Side | None = None, *, built: bool = True) -> Facts:
         """One side's part of the API, or all of it."""
         views = self.views()
-        whole = self._found.get("openapi", None, lambda: self.redactor.clean(self._sources.reader.openapi()))
+        read = self._sources.reader.openapi
+        whole = self._found.get(("openapi", built), None, lambda: self.redactor.clean(read(built)))
         wanted = ("admin", "web") if side is None else (side,)
         make = partial(only_paths, whole, lambda path: views.side_of(path) in wanted)
-        return self._memo.get(("openapi", side), views, make)
+        return self._memo.get(("openapi", side, built), views, make)
 
     def graphql(self, side: Side = "admin") -> str:
         """The SDL. Empty when the app has no schema."""
@@ -90,7 +88,13 @@ class Structure:
 
     @cached_property
     def _sources(self) -> Sources:
-        return self._load_sources()
+        return self._load_sources(self._app)
+
+    @property
+    def _app(self) -> App:
+        if self._hub.app is None:
+            raise ConfigurationError(f"The server `{self._hub.name}` is not attached to an app.")
+        return self._hub.app
 
     def _declared(self, kind: Kind) -> list[Facts]:
         with self._app.reading():

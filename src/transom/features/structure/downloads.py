@@ -11,7 +11,7 @@ from transom.errors import ToolError
 from transom.features.structure.collections import Structure
 from transom.features.structure.memo import Memo
 from transom.protocol.encoding import encode
-from transom.runtime.artifacts import Artifact
+from transom.runtime.artifacts import Artifact, NotAllowed
 from transom.runtime.context import Context
 
 
@@ -50,6 +50,8 @@ class Downloads:
         self._memo = Memo()
 
     async def build(self, collection: Collection, side: Side, ctx: Context) -> Artifact:
+        if side == "admin" and not ctx.principal.is_admin:
+            raise NotAllowed("This download is for admins only.")
         return await ctx.scheduler.blocking(self._artifact, collection, side, ctx.principal)
 
     def _artifact(self, collection: Collection, side: Side, principal: Principal) -> Artifact:

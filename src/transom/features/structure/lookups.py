@@ -6,7 +6,6 @@ from transom.auth.principal import Principal
 from transom.catalog.structure import Facts, Side
 from transom.errors import ToolError
 from transom.features.structure.collections import Structure
-from transom.features.structure.sides import ADMIN_SCOPE
 from transom.protocol.encoding import encode
 from transom.sql.nearest import nearest
 
@@ -15,13 +14,13 @@ Lookup = Callable[[Structure, Side, Facts, Principal], Facts]
 
 
 def view_by_uri(structure: Structure, side: Side, arguments: Facts, principal: Principal) -> Facts:
-    return structure.views().find(arguments["viewUri"], side, sees_both=principal.may([ADMIN_SCOPE]))
+    return structure.views().find(arguments["viewUri"], side, sees_both=principal.is_admin)
 
 
 def event_by_name(structure: Structure, side: Side, arguments: Facts, principal: Principal) -> Facts:
     name = arguments["name"].strip()
     events = structure.items("event", side, principal)
-    found = [each for each in events if name in (each["name"], each.get("qualifiedName"))]
+    found = [each for each in events if name in (each["name"], each.get("qualifiedName"), each.get("alias"))]
     found = found or [
         each
         for each in events

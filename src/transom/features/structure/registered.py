@@ -7,7 +7,6 @@ from transom.auth.principal import Principal
 from transom.catalog.structure import Facts
 from transom.events.names import Kind, schema_event
 from transom.events.registry import Registration, Snapshot
-from transom.features.structure.sides import ADMIN_SCOPE
 from transom.runtime.directory import Directory
 from transom.runtime.inspection import local_context
 from transom.runtime.offers import Offer
@@ -35,7 +34,7 @@ def own_events(
 ) -> Iterator[Facts]:
     for kind in ("tool", "resource", "prompt", "function"):
         for offer in offered(directory, snapshot, kind, principal):
-            admin = kind != "function" and (not offer.scopes or ADMIN_SCOPE in offer.scopes)
+            admin = kind != "function" and not offer.scopes
             arguments = list(
                 offer.public.get("inputSchema", {}).get("properties", ()) or offer.argument_names
             )

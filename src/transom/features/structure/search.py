@@ -11,12 +11,14 @@ from transom.catalog.structure import Facts, Kind, Side
 from transom.data.search import Item
 from transom.features.structure.collections import Structure
 from transom.features.structure.memo import Memo
-from transom.features.structure.sides import ADMIN_SCOPE
+from transom.features.structure.views import ViewIndex
 from transom.protocol.encoding import encode
 from transom.runtime.faults import log
 
-_PARTS = ("templates", "variables", "fields", "parameters", "arguments", "handlers")
-_UNSHOWN = ("name", "origin", "qualifiedName", "bases", "sharedVariables", "admin")
+_PARTS = ("templates", "variables", "fields", "parameters", "arguments", "handlers", "mentions")
+_UNSHOWN = ("name", "origin", "qualifiedName", "bases", "sharedVariables", "admin", "mentions")
+#: Analysing a route takes about 10 ms, which a search for a table should not wait for in a larger app.
+MAX_ANALYSED_ROUTES = 100
 
 
 class StructureSearch:
@@ -26,29 +28,40 @@ class StructureSearch:
 
     def __call__(self, principal: Principal) -> Iterator[Item]:
         structure = self._structure
-        side: Side = "admin" if principal.may([ADMIN_SCOPE]) else "web"
+        side: Side = "admin" if principal.is_admin else "web"
         both: tuple[Side, ...] = ("web", "admin") if side == "admin" else ("web",)
-        kinds: list[tuple[Kind, Side]] = [("view", each) for each in both]
-        kinds += [("class", side), ("event", side), ("function", side)]
-        kinds += [("template", side)] if side == "admin" else []
-        for kind, each in kinds:
+        for each in both:
+            yield from self._kept(("view", each), structure.views, partial(_views, each))
+        kinds: list[Kind] = ["class", "event", "function"]
+        kinds += ["template"] if side == "admin" else []
+        for kind in kinds:
             yield from self._kept(
-                (kind, each), partial(structure.items, kind, each, principal), partial(_items, kind)
+                (kind, side), partial(structure.items, kind, side, principal), partial(_items, kind)
             )
         for each in both:
-            yield from self._kept(("operation", each), partial(structure.openapi, each), _operations)
+            yield from self._kept(("operation", each), structure.views, partial(self._operations, each))
         yield from self._kept(("graphql", side), partial(structure.graphql, side), _definitions)
+
+    def _operations(self, side: Side, views: ViewIndex) -> Iterator[Item]:
+        return _operations(self._structure.openapi(side, built=len(views) <= MAX_ANALYSED_ROUTES))
 
     def _kept(
         self, key: tuple[str, Side], read: Callable[[], Any], convert: Callable[[Any], Iterator[Item]]
     ) -> list[Item]:
         try:
             source = read()
+            return self._memo.get(key, source, lambda: list(convert(source)))
         except Exception:
             # Tables and the other kinds can still be searched. The kind's own tool reports the fault.
             log.exception("The app's %s items were left out of a search.", key[0])
             return []
-        return self._memo.get(key, source, lambda: list(convert(source)))
+
+
+def _views(side: Side, views: ViewIndex) -> Iterator[Item]:
+    if len(views) <= MAX_ANALYSED_ROUTES:
+        return _items("view", views.items(side))
+    more = {"more": f"get_{side}_view_schema_by_uri"}
+    return _items("view", [outline | more for outline in views.outlines(side)])
 
 
 def _items(kind: str, items: list[Facts]) -> Iterator[Item]:

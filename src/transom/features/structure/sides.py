@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from transom.catalog.structure import Facts
+from transom.catalog.structure import Facts, Side
 from transom.settings.structure import StructureSettings
 
-#: Admins hold it, as they hold every scope. The owner may grant it to others.
-ADMIN_SCOPE = "schema:admin"
-WEB_SCOPE = "schema:read"
-SCOPES = {"admin": ADMIN_SCOPE, "web": WEB_SCOPE}
+#: What declares no scope is for admins only.
+SCOPES: dict[Side, tuple[str, ...]] = {"admin": (), "web": ("schema:read",)}
 _BACK_OFFICE = "admin|administration|dashboard|back[-_]?office|staff"
 #: `/account/dashboard` is a customer's page, so only `admin` counts wherever it stands.
 _ADMIN_PATH = re.compile(rf"^(?:/(?:[a-z]{{2}}(?:-\w+)?|api|v\d+))*/(?:{_BACK_OFFICE})(?:/|$)|/admin(?:/|$)")

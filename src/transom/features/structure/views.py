@@ -1,7 +1,7 @@
 """The app's routes as they are presented: declared facts applied, sides told apart, and found by address."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -43,6 +43,13 @@ class ViewIndex:
         self._hidden = {
             entry for entry in self._entries if any(each.get("hidden") for each in entry.declared)
         }
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def outlines(self, side: Side) -> list[Facts]:
+        """What is known of each route without following its source."""
+        return [self._presented(entry, self._views.outline) for entry in self._on(side)]
 
     def items(self, side: Side) -> list[Facts]:
         return [self._item(entry) for entry in self._on(side)]
@@ -155,16 +162,15 @@ class ViewIndex:
 
     def _item(self, entry: Entry) -> Facts:
         if entry.item is None:
-            item: Facts = {"name": entry.name, "uri": entry.uri, "methods": ["GET"], "handler": None}
-            item = (
-                self._views.describe(entry.route)
-                if entry.route
-                else item | {"templates": [], "variables": []}
-            )
-            for facts in entry.declared:
-                item = overlaid(item, facts)
-            entry.item = self._redactor.clean(item)
-        return entry.item or {}
+            entry.item = self._presented(entry, self._views.describe)
+        return entry.item
+
+    def _presented(self, entry: Entry, read: Callable[[Route], Facts]) -> Facts:
+        item: Facts = {"name": entry.name, "uri": entry.uri, "methods": ["GET"], "handler": None}
+        item = read(entry.route) if entry.route else item | {"templates": [], "variables": []}
+        for facts in entry.declared:
+            item = overlaid(item, facts)
+        return dict(self._redactor.clean(item))
 
 
 def _fits(pattern: str, path: str) -> bool:

@@ -4,6 +4,8 @@ import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 from django.conf import settings
@@ -12,8 +14,10 @@ from django.urls import Resolver404, URLResolver, get_resolver
 from django.urls.resolvers import RegexPattern
 from django.utils import translation
 
-from transom.adapters.structure.handlers import declared_methods
+from transom.adapters.source import closure
+from transom.adapters.structure.handlers import declared_methods, in_order, layers
 from transom.adapters.structure.routes import below
+from transom.adapters.structure.tracing.objects import descends
 from transom.catalog.structure import Resolved, Route
 
 _CONVERTED: dict[str, type] = {"IntConverter": int, "UUIDConverter": uuid.UUID}
@@ -26,6 +30,16 @@ class DjangoRouting:
         # Translated patterns and language prefixes follow the thread's language.
         with translation.override(settings.LANGUAGE_CODE):
             self._by_chain = {tuple(map(id, chain)): _route(chain) for chain in _chains(self._resolver)}
+        #: For each of Django Ninja's views, the routes that share it.
+        self._shared: dict[object, list[Route]] = {}
+        for key, route in self._by_chain.items():
+            if path_view := _ninja_view(route.endpoint):
+                # It adds one pattern for each operation, in order, all with the same dispatcher.
+                siblings = self._shared.setdefault((key[:-1], path_view), [])
+                operation = path_view.operations[len(siblings) % len(path_view.operations)]
+                own = replace(route, endpoint=operation.view_func, methods=in_order(operation.methods))
+                siblings.append(own)
+                self._by_chain[key] = own
         self.routes = list(self._by_chain.values())
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
@@ -36,7 +50,10 @@ class DjangoRouting:
             for candidate in (path, *slashed):
                 with suppress(Resolver404):
                     match: Any = self._resolver.resolve(candidate)
-                    route = self._by_chain[tuple(map(id, match.tried[-1]))]
+                    key = tuple(map(id, match.tried[-1]))
+                    siblings = self._shared.get((key[:-1], _ninja_view(match.func)), ())
+                    fitting = (each for each in siblings if method in (each.methods or ()))
+                    route = next(fitting, self._by_chain[key])
                     arguments = match.captured_kwargs or dict(zip(route.parameters, match.args, strict=False))
                     found.append(Resolved(route, arguments))
                     # The admin takes every path below it, only to add the slash itself.
@@ -50,6 +67,16 @@ class DjangoRouting:
             for backend in engines.all()
             for processor in getattr(getattr(backend, "engine", backend), "template_context_processors", ())
         ]
+
+
+def _ninja_view(endpoint: Any) -> Any:
+    for layer in layers(endpoint):
+        owner = (
+            closure(layer).get("self") if type(layer) is FunctionType else getattr(layer, "__self__", None)
+        )
+        if descends(type(owner), "ninja.PathView"):
+            return owner
+    return None
 
 
 def _chains(resolver: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:

@@ -7,6 +7,7 @@ from transom.adapters.structure.tracing.values import (
     Arguments,
     Entries,
     Instance,
+    Items,
     Known,
     Lazy,
     Option,
@@ -16,6 +17,7 @@ from transom.adapters.structure.tracing.values import (
     Value,
     later,
     ready,
+    union,
 )
 from transom.sql.keywords import words
 
@@ -77,7 +79,15 @@ def result_by_name(name: str, arguments: Arguments) -> Value:
 
 
 def pages_in(body: Lazy) -> Value:
-    return tuple(option for option in body() if isinstance(option, Page))
+    return tuple(option for option in bodies(body()) if isinstance(option, Page))
+
+
+def bodies(result: Value) -> Value:
+    """A Flask view may return its body in a tuple, before a status and headers."""
+    return union(
+        it.elements[0]() if isinstance(it, Items) and it.label == "tuple" and it.elements else (it,)
+        for it in result
+    )
 
 
 def _starlette_page(arguments: Arguments) -> Value:

@@ -30,6 +30,8 @@ class Routes:
         def transom(**matched: str) -> flask.Response:
             return self._respond()
 
+        # APIFlask documents every view that does not say this.
+        vars(transom)["_spec"] = {"hide": True}
         rules = [
             *(path + slash for path in self._router.paths for slash in ("", "/")),
             *(prefix + rest for prefix in self._router.prefixes for rest in ("", "<path:rest>")),
