@@ -6,6 +6,7 @@ import json
 from decimal import Decimal
 from typing import Annotated
 
+import msgspec
 import pytest
 from pydantic import BaseModel, Field
 
@@ -242,3 +243,21 @@ def test_media(mcp):
         {"type": "text", "text": "Look:"},
         {"type": "image", "data": "/wA=", "mimeType": "image/png"},
     ]
+
+
+def test_a_number_keeps_every_digit(mcp):
+    @mcp.tool
+    def echo(exact: Decimal, plain: float) -> str:
+        return f"{exact} {plain}"
+
+    digits = msgspec.Raw(b"123456789012345678.99")
+    result = Client(mcp).call_tool("echo", {"exact": digits, "plain": digits})
+    assert text_of(result) == "123456789012345678.99 1.2345678901234568e+17"
+
+
+def test_a_cancellation_inside_a_handler_is_its_own_failure(mcp):
+    @mcp.tool
+    async def stumble():
+        raise asyncio.CancelledError
+
+    assert "Internal error" in text_of(Client(mcp).call_tool("stumble"))

@@ -118,3 +118,12 @@ def test_an_expired_file_is_unreachable_and_then_removed(state, monkeypatch):
     put(state, [])
     with pytest.raises(UnavailableError, match="expired"):
         next(download)
+
+
+def test_an_action_is_claimed_once_until_its_record_expires(state):
+    actions = state.actions
+    assert (actions.claim(["a", "b"], "call", 60), actions.claim(["c", "b"], "call", 60)) == (True, False)
+    assert (actions.find(["c"]), actions.find(["c", "a"])) == (None, ("call", None))
+    assert actions.claim(["old"], "call", -1)
+    assert actions.find(["old"]) is None
+    assert actions.claim(["old"], "other", 60)

@@ -1,6 +1,8 @@
 """Reading and building JSON-RPC messages."""
 
+import math
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -10,10 +12,21 @@ from transom.protocol.errors import INVALID_REQUEST, PARSE_ERROR, ProtocolError
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_BATCH = 100
+_MAX_DIGITS = 400
 
 Json = dict[str, Any]
 RequestId = str | int
-_decode = msgspec.json.Decoder().decode
+
+
+def _number(text: str) -> float | Decimal:
+    """A float, unless that would lose digits that the caller wrote."""
+    value = float(text)
+    if not math.isfinite(value) or len(text) > _MAX_DIGITS:
+        raise ValueError("Number out of range")
+    return value if len(text) < 16 or Decimal(repr(value)) == Decimal(text) else Decimal(text)
+
+
+_decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
 @dataclass(slots=True)

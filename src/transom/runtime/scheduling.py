@@ -18,6 +18,7 @@ from transom.runtime.cancellation import Cancellation, Cancelled
 from transom.runtime.threads import Threads
 
 T = TypeVar("T")
+_CANCELLED_WITHIN = "The handler awaited something that was cancelled."
 
 
 class Scheduler(Protocol):
@@ -75,9 +76,11 @@ class LoopScheduler:
         cancellation.add(callback)
         try:
             return await coroutine
-        except asyncio.CancelledError:
+        except asyncio.CancelledError as error:
             if cancellation.cancelled and task.uncancel() == 0:
                 raise Cancelled from None
+            if not task.cancelling():
+                raise RuntimeError(_CANCELLED_WITHIN) from error
             raise
         finally:
             running = False
@@ -146,8 +149,9 @@ class BlockingScheduler:
         cancellation.add(future.cancel)
         try:
             return future.result()
-        except CancelledError:
-            raise Cancelled from None
+        except CancelledError as error:
+            cancellation.check()
+            raise RuntimeError(_CANCELLED_WITHIN) from error
         finally:
             cancellation.remove(future.cancel)
 

@@ -25,10 +25,19 @@ class SqlActionStore:
             self._swept = now
         # In one order, so that two claims cannot deadlock.
         rows = [{"id": each, "fingerprint": fingerprint, "expires": now + lifetime} for each in sorted(ids)]
-        return self._database.insert_new(insert(actions).values(rows))
+        statement = insert(actions).values(rows)
+        if self._database.insert_new(statement):
+            return True
+        with self._database.write() as connection:
+            lapsed = connection.execute(
+                delete(actions).where(actions.c.id.in_(ids), actions.c.expires < now)
+            ).rowcount
+        return bool(lapsed) and self._database.insert_new(statement)
 
     def find(self, ids: Sequence[str]) -> ActionRecord | None:
-        query = select(actions.c.fingerprint, actions.c.result).where(actions.c.id.in_(ids))
+        query = select(actions.c.fingerprint, actions.c.result).where(
+            actions.c.id.in_(ids), actions.c.expires >= time.time()
+        )
         with self._database.read() as connection:
             row = connection.execute(query.order_by(actions.c.expires)).first()
         return None if row is None else ActionRecord(*row)
