@@ -1,5 +1,6 @@
 """Ways of writing an app, each in a small app of its own."""
 
+from contextlib import suppress
 from functools import wraps
 
 import apiflask
@@ -49,6 +50,48 @@ def streamed_response():
     return flask.Response(flask.stream_with_context(flask.stream_template("a.html")))
 
 
+def with_text_around():
+    if request.args:
+        return f"<p>{render_template('b.html').strip()}</p>"
+    return "<!doctype html>" + render_template("a.html")
+
+
+def body_set_later():
+    response = flask.Response()
+    response.data = render_template("a.html")
+    return response
+
+
+def may_be_cut_short():
+    name = "a.html"
+    with suppress(KeyError):
+        del flask.session["first"]
+        name = "b.html"
+    return render_template(name)
+
+
+def changed_by_inner_function():
+    name = "a.html"
+
+    def switch():
+        nonlocal name
+        name = "b.html"
+
+    switch()
+    return render_template(name)
+
+
+class Theme:
+    page = "a.html"
+
+
+def changed_on_an_object():
+    theme = Theme()
+    if request.args:
+        theme.page = "b.html"
+    return render_template(theme.page)
+
+
 def named_by_endpoint(view):
     @wraps(view)
     def wrapper():
@@ -70,6 +113,11 @@ def by_endpoint():
         (wrapped_pair, {"a.html": True}),
         (streamed, {"a.html": True}),
         (streamed_response, {"a.html": True}),
+        (with_text_around, {"a.html": False, "b.html": False}),
+        (body_set_later, {"a.html": True}),
+        (may_be_cut_short, {"a.html": False, "b.html": False}),
+        (changed_by_inner_function, {"a.html": False}),
+        (changed_on_an_object, {"a.html": False, "b.html": False}),
         (by_endpoint, {"*.html": False}),
     ],
 )

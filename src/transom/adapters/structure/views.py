@@ -98,8 +98,8 @@ class AppViews:
         facts: Facts = {"methods": list(methods), "templates": _templates(by_method, main)}
         contexts = union(each.contexts for each in by_method.values())
         usual = by_method.get(main)
-        unsure = usual and not usual.complete and (usual.templates or usual.contexts)
-        unsure = unsure or (facts["templates"] and ANYTHING in contexts)
+        unsure = bool(usual and not usual.complete and (usual.templates or usual.contexts))
+        unsure |= bool(facts["templates"]) and ANYTHING in contexts
         if facts["templates"] or unsure:
             facts["variables"] = pages.variables(contexts)
             shared = self._shared(tuple(self.routing.context_processors(route)))

@@ -25,6 +25,7 @@ from transom.adapters.structure.tracing.values import (
     Known,
     Lazy,
     Option,
+    Page,
     Parent,
     Value,
     texts,
@@ -60,7 +61,8 @@ def evaluate(node: ast.expr, frame: Frame, names: Names) -> Value:
         case ast.Await(inner) | ast.NamedExpr(_, inner) | ast.FormattedValue(inner):
             return evaluate(inner, frame, names)
         case ast.JoinedStr(parts):
-            return containers.joined([texts(evaluate(part, frame, names)) for part in parts])
+            values = [evaluate(part, frame, names) for part in parts]
+            return _pages_among(*values) or containers.joined([texts(value) for value in values])
         case ast.List(members) | ast.Tuple(members):
             return (Items(tuple(_members(members, frame, names)), type(node).__name__.lower()),)
         case ast.Dict(keys, values):
@@ -112,9 +114,14 @@ def _operation(node: ast.expr, frame: Frame, names: Names) -> Value:
             verdict = decide(node, frame, names)
             return _BOOLEAN if verdict is None else (Known(verdict),)
         case ast.BinOp(left, ast.Add() | ast.Mod() | ast.BitOr() as kind, right):
-            other = evaluate(right, frame, names)
-            return union(_combined(each, kind, other) for each in evaluate(left, frame, names))
+            one, other = evaluate(left, frame, names), evaluate(right, frame, names)
+            return _pages_among(one, other) or union(_combined(each, kind, other) for each in one)
     return UNKNOWN
+
+
+def _pages_among(*parts: Value) -> Value:
+    """Text that is built around a rendered template is still that page."""
+    return tuple(option for part in parts for option in part if isinstance(option, Page))
 
 
 def _combined(left: Option, kind: ast.operator, right: Value) -> Value:

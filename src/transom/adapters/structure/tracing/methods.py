@@ -31,6 +31,7 @@ _SAME_ROWS = words("""
 _ABOUT_ROWS: dict[str, type] = {"count": int, "exists": bool, "aggregate": dict}
 _ROW_LOOKUPS = frozenset({"get", "get_or_404", "get_object_or_404", "aget_object_or_404"})
 _WRAPPERS = frozenset({"make_response", "mark_safe", "Markup", "stream_with_context"})
+_SAME_PAGE = words("render strip lstrip rstrip replace encode")
 _NO_PAGE = words("""
     redirect redirect_to_login send_file send_from_directory send_static_file handle_no_permission
 """)
@@ -46,7 +47,7 @@ def method_result(owner: Option, name: str, arguments: Arguments) -> Value | Non
             return containers.dict_method(owner, name, arguments)
         case Template(names) if name in ("render", "render_async", "stream", "generate"):
             return (Page(names, later(containers.dict_of, arguments)),)
-        case Page() if name == "render":
+        case Page() if name in _SAME_PAGE:
             return (owner,)
         case Query(model):
             if name == "all" and not descends(model, "django.Model"):

@@ -11,6 +11,7 @@ from transom.adapters.structure.tracing import containers
 from transom.adapters.structure.tracing.attributes import attribute
 from transom.adapters.structure.tracing.expressions import arguments_of, decide, deferred, evaluate
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
+from transom.adapters.structure.tracing.methods import pages_in
 from transom.adapters.structure.tracing.objects import known
 from transom.adapters.structure.tracing.syntax import last_name
 from transom.adapters.structure.tracing.values import (
@@ -56,7 +57,11 @@ def _step(statement: ast.stmt, frame: Frame, names: Names) -> Names | None:
             mutate = containers.MUTATIONS[method]
             return _change(owner, lambda old: mutate(old, arguments_of(call, frame, names)), frame, names)
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
-            return {**names, name: ready(Inner(statement, frame, names))}
+            shared = (
+                it for node in ast.walk(statement) if isinstance(node, ast.Nonlocal) for it in node.names
+            )
+            unsure = {it: either(names[it], ready(ANYTHING)) for it in shared if it in names}
+            return {**names, **unsure, name: ready(Inner(statement, frame, names))}
         case ast.ImportFrom(module, aliases, level):
             package = frame.function.__globals__.get("__package__")
             path = resolve_name("." * level + (module or ""), package)
@@ -118,6 +123,8 @@ def _branches(statement: ast.stmt, frame: Frame, names: Names) -> Names | None:
                 names = _assign(test.target, deferred(test.value, frame, names), frame, names)
             taken = [body, orelse] if verdict is None else [body if verdict else orelse]
             return _join([run(block, frame, names) for block in taken])
+        case ast.With([ast.withitem(ast.Call(manager))], body) if last_name(manager) == "suppress":
+            return _join([names, run(body, frame, names)])
         case ast.With(_, body) | ast.AsyncWith(_, body):
             return run(body, frame, names)
         case ast.For(target, source, body, orelse) | ast.AsyncFor(target, source, body, orelse):
@@ -162,12 +169,21 @@ def _assign(target: ast.expr, value: Lazy, frame: Frame, names: Names) -> Names:
             index = deferred(key, frame, names)
             return _change(owner, lambda old: _with_entry(old, index, value), frame, names)
         case ast.Attribute(ast.Name("self"), name) if frame.owner:
-            for instance in frame.owner():
-                if isinstance(instance, Instance):
-                    instance.assigned.setdefault(name, []).append(value)
+            _with_attribute(frame.owner(), name, value)
         case ast.Attribute(ast.Name() as owner, "template_name"):
             return _change_page(owner, lambda page: Page(value, page.context), frame, names)
+        case ast.Attribute(ast.Name() as owner, "data" | "content"):
+            return _change(owner, lambda old: pages_in(value) or old, frame, names)
+        case ast.Attribute(ast.Name() as owner, name):
+            return _change(owner, lambda old: _with_attribute(old, name, value), frame, names)
     return names
+
+
+def _with_attribute(owners: Value, name: str, value: Lazy) -> Value:
+    for instance in owners:
+        if isinstance(instance, Instance):
+            instance.assigned.setdefault(name, []).append(value)
+    return owners
 
 
 def _with_entry(old: Value, key: Lazy, value: Lazy) -> Value:
