@@ -74,7 +74,7 @@ def _convert(values: Mapping[str, Any], source: str) -> Settings:
         problem = str(error)
     if unknown := _UNKNOWN_FIELD.fullmatch(problem):
         name, section = unknown.groups()
-        known = set(_field_names(inspect.type_info(Settings))) if section else Settings.__struct_fields__
+        known = set(field_names(inspect.type_info(Settings))) if section else Settings.__struct_fields__
         near = difflib.get_close_matches(name, known, 1)
         place = f" under `{section.replace('[...]', '.<name>')}`" if section else ""
         if near == [name]:
@@ -88,14 +88,14 @@ def _convert(values: Mapping[str, Any], source: str) -> Settings:
     raise ConfigurationError(f"Bad setting in {source}: {problem}.{advice}")
 
 
-def _field_names(node: inspect.Type) -> Iterator[str]:
+def field_names(node: inspect.Type) -> Iterator[str]:
     match node:
         case inspect.StructType(fields=fields):
             for field in fields:
                 yield field.encode_name
-                yield from _field_names(field.type)
+                yield from field_names(field.type)
         case inspect.UnionType(types=types):
             for member in types:
-                yield from _field_names(member)
+                yield from field_names(member)
         case inspect.DictType(value_type=inner) | inspect.CollectionType(item_type=inner):
-            yield from _field_names(inner)
+            yield from field_names(inner)
