@@ -28,7 +28,7 @@ def test_an_entity_gives_its_fields_with_credentials_masked(mapped):
         "FROM Customer UNION FROM Customer",
     ):
         answer = jpql(mapped, query)
-        assert "***" in answer["rows"][0] and "SECRET" not in str(answer), answer
+        assert "***" in str(answer["rows"]) and "SECRET" not in str(answer), answer
 
 
 def test_columns_are_named_apart(mapped):
@@ -95,13 +95,14 @@ def test_a_repeated_query_follows_the_caller(mapped, mapped_server):
 
 TRANSFERS = """
 CREATE TABLE account (bank INTEGER, code INTEGER, holder VARCHAR(20), PRIMARY KEY (bank, code));
-CREATE TABLE person (PersonId INTEGER PRIMARY KEY, name VARCHAR(20));
+CREATE TABLE person (PersonId INTEGER PRIMARY KEY, name VARCHAR(20), age SMALLINT, boss INTEGER,
+  FOREIGN KEY (boss) REFERENCES person (PersonId));
 CREATE TABLE transfer (SenderId INTEGER, receiver_id INTEGER, bank INTEGER, code INTEGER, made TIMESTAMP NULL,
   FOREIGN KEY (SenderId) REFERENCES person (PersonId), FOREIGN KEY (receiver_id) REFERENCES person (PersonId),
   FOREIGN KEY (bank, code) REFERENCES account (bank, code));
 CREATE TABLE django_session (session_key VARCHAR(40) PRIMARY KEY, expires INTEGER);
-INSERT INTO account VALUES (1, 1, 'a'), (1, 2, 'b');
-INSERT INTO person VALUES (1, 'an'), (2, 'bo');
+INSERT INTO account VALUES (1, 1, 'a'), (1, 2, 'b'), (2, 1, 'c');
+INSERT INTO person VALUES (1, 'an', 30000, NULL), (2, 'bo', 1, 1);
 INSERT INTO transfer VALUES (1, 2, 1, 2, '2026-07-01T09:00:00'), (1, 2, 1, NULL, '2026-07-01');
 INSERT INTO django_session VALUES ('SECRET1', 1), ('SECRET2', 1);
 """
@@ -116,6 +117,9 @@ def test_tables_with_composite_double_masked_or_no_keys(dialect, make_database):
         "SELECT COUNT(t) FROM Transfer t WHERE t.account IS NULL": [[1]],
         "SELECT COUNT(t) FROM Transfer t WHERE t.made < {ts '2026-07-01 10:00:00'}": [[2]],
         "SELECT COUNT(t) FROM Person p LEFT JOIN p.transfersBySender t GROUP BY p ORDER BY p": [[2], [0]],
+        "SELECT COUNT(t) FROM Transfer t, Account a WHERE t.account <> a AND a.bank = 2": [[1]],
+        "SELECT ID(p.boss) FROM Person p ORDER BY p": [[None], [1]],
+        "SELECT p.age + p.age FROM Person p WHERE p.name = 'an'": [[60000]],
         "SELECT COUNT(s) FROM DjangoSession s": [[2]],
         "FROM DjangoSession": [["***", 1], ["***", 1]],
     }.items():

@@ -10,8 +10,8 @@ from tests.jpql.path_queries import path_differences
 from tests.jpql.shop import cases, differences
 
 
-def test_at_least_150_queries_run_on_every_source():
-    assert len({case.jpql for case in cases("language")}) >= 150
+def test_at_least_150_queries_are_compared_with_sql():
+    assert len({case.jpql for case in cases("language") if case.reference.startswith("SELECT")}) >= 150
 
 
 def test_tables(tables, shop):

@@ -62,6 +62,8 @@ MISTAKES = [
     ("SELECT SIZE(c.orders) FROM Customer c GROUP BY c.country", "syntax", "neither grouped"),
     ("SELECT o.total FROM Customer c JOIN c.orders o GROUP BY c", "syntax", "neither grouped"),
     ("SELECT DISTINCT o.status FROM Order o ORDER BY o.total", "syntax", "only what is selected"),
+    ("SELECT (SELECT t.id FROM Tag t) FROM Order o", "database", "one value gave several rows. Aggregate"),
+    ("SELECT FUNCTION('sleep', o.id) FROM Order o", "refused", "the JPQL became: SELECT sleep(o.id)"),
     (f"{ORDERS} WHERE COUNT(o) > 1", "syntax", "Test it in HAVING"),
     (f"{ORDERS} WHERE o.total > (SELECT AVG(o.total) FROM Order x)", "syntax", "only the outer query's"),
     ("SELECT MAX(COUNT(o)) FROM Order o", "syntax", "cannot hold another"),

@@ -42,6 +42,14 @@ class Prepared(NamedTuple):
     plan: Plan
 
 
+def _for_author(error: QueryError, query: Query, sql: str) -> QueryError:
+    if query.language == "SQL" or error.code == "forbidden":
+        return error
+    from transom.sql.jpql.problems import reworded
+
+    return reworded(error, sql)
+
+
 def _schema_changing() -> QueryError:
     return QueryError("database", "The schema changed while the query ran.", hint="Run the query again.")
 
@@ -110,7 +118,8 @@ class Database:
                 # An engine's message can quote a value, so it is checked as an answer is.
                 prepared = await scheduler.blocking(self._revise, prepared, query, principal)
                 if prepared.plan == plan:
-                    raise await scheduler.blocking(prepared.viewer.guard.explain, error, sql) from None
+                    explained = await scheduler.blocking(prepared.viewer.guard.explain, error, sql)
+                    raise _for_author(explained, query, sql) from None
                 continue
             if viewer.snapshot.staleness.could_leak(plan, page.columns):
                 prepared = await scheduler.blocking(self._revise, prepared, query, principal)
@@ -168,7 +177,10 @@ class Database:
                 if len(kept) >= MOST_KEPT:
                     kept.clear()
                 kept[query] = sql
-        return Prepared(viewer, sql, viewer.plan(sql))
+        try:
+            return Prepared(viewer, sql, viewer.plan(sql))
+        except QueryError as error:
+            raise _for_author(error, query, sql) from None
 
     def _recalled(self, query: Query, viewer: Viewer) -> Prepared | None:
         """A query that has passed before needs no parsing, and so no thread."""

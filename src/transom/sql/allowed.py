@@ -41,7 +41,8 @@ _SQLITE = words("""
     jsonb_group_object jsonb_insert jsonb_object jsonb_patch jsonb_remove jsonb_replace jsonb_set jsonb_tree
     julianday like likelihood likely log2 matchinfo median offsets percentile percentile_cont
     percentile_disc printf quote random randomblob sinh snippet soundex sqlite_version strftime string_agg
-    tanh time timediff total trunc typeof unhex unicode unistr unixepoch unlikely zeroblob
+    tanh time timediff total trunc typeof unhex unicode unicode_lower unicode_upper unistr unixepoch
+    unlikely zeroblob
 """)
 #: Those of PostgreSQL's functions that turn one row into many.
 ROW_RETURNING = words("""

@@ -1,7 +1,7 @@
 """One SELECT while it is compiled: its variables, its joins and what it has used."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,7 +38,8 @@ class Compilation:
 
     model: Model
     evaluate: Callable[[Node, "Block", Value | None], Value]
-    subquery: Callable[[Select, "Block"], Selected]
+    #: It takes further conditions for its WHERE clause.
+    subquery: Callable[[Select, "Block", Sequence[str]], Selected]
     aliases: set[str] = field(default_factory=set)
 
     def alias(self, wanted: str) -> str:
@@ -64,6 +65,10 @@ class Block:
         self.uses: list[Use] = []
         self.aggregates = False
         self.in_aggregate = False
+        #: The aggregates in hand will stand in a subquery, which must not take them for its own.
+        self.lends_aggregates = False
+        #: The select items that HAVING and ORDER BY can name.
+        self.results: dict[str, Node] = {}
         #: The blocks whose columns have been read since the aggregate in hand began.
         self.read_from: set[Block] = set()
         #: Within a predicate or a CASE: what must not be null for its TREATs to have a value.
@@ -105,6 +110,14 @@ class Block:
             if names and names[0] not in self.model.masked(table):
                 return self.read(source, Columns(table, names[:1]), at)[0]
         raise unsupported(f"Telling whether there is a {entity.name}, which has no readable key,", at)
+
+    def anchor(self) -> str:
+        """A test that every row passes. An aggregate that holds it belongs to this block."""
+        source = next(each for each in self.sources if each.entity.fields)
+        readable = (each for each in source.entity.fields if not self.model.is_masked(each))
+        known = next(readable, source.entity.fields[0])
+        column = source.column(known.table, known.column.name)
+        return f"{column} {'<=>' if self.dialect == 'mysql' else 'IS'} {column}"
 
     def add(self, entity: Entity, name: str, join: str, at: int, link: Link | None = None) -> Source:
         if entity.obstacle:

@@ -7,7 +7,7 @@ from transom.sql.jpql.literals import constant, literal_value
 from transom.sql.jpql.numbers import arithmetic
 from transom.sql.jpql.paths import path_value, starts_at_variable
 from transom.sql.jpql.predicates import predicate
-from transom.sql.jpql.problems import Problem, invalid, unsupported
+from transom.sql.jpql.problems import SEVERAL_ROWS, Problem, invalid, unsupported
 from transom.sql.jpql.strings import concat
 from transom.sql.jpql.syntax import Call, Case, Chain, Literal, Node, Path, Predicate, Subquery
 from transom.sql.jpql.values import Value, condition, require
@@ -49,7 +49,7 @@ def truth(node: Node, block: Block, user: str) -> Value:
 def _compile(node: Node, block: Block, like: Value | None) -> Value:
     match node:
         case Path():
-            return path_value(node, block) if starts_at_variable(node, block) else constant(node, block, like)
+            return path_value(node, block) if starts_at_variable(node, block) else _named(node, block, like)
         case Literal():
             return literal_value(node, block)
         case Predicate():
@@ -67,6 +67,17 @@ def _compile(node: Node, block: Block, like: Value | None) -> Value:
         case Subquery():
             return _scalar_subquery(node, block)
     raise invalid("Expected a value.", node.at)
+
+
+def _named(path: Path, block: Block, like: Value | None) -> Value:
+    """A result variable, or else a constant."""
+    results = block.results
+    if (item := results.get(path.text.casefold())) is None:
+        return constant(path, block, like)
+    block.results = {}
+    value = block.value(item, like)
+    block.results = results
+    return value
 
 
 def _case(node: Case, block: Block, like: Value | None) -> Value:
@@ -89,13 +100,13 @@ def _case(node: Case, block: Block, like: Value | None) -> Value:
 
 
 def _scalar_subquery(node: Subquery, block: Block) -> Value:
-    selected = block.compilation.subquery(node.query, block)
+    selected = block.compilation.subquery(node.query, block, ())
     value = selected.value
     if value.parts[1:]:
         raise unsupported("A subquery that gives one entity with a composite key", node.at, "Write IN.")
     if block.dialect != "sqlite" or selected.single_row:
         return value.rewritten(f"({selected.sql})")
     # SQLite would silently take the first of several rows. A bad JSON path is a way to make it fail.
-    failure = "json_extract('{}', 'The subquery must give one row, not ' || COUNT(*))"
+    failure = f"json_extract('{{}}', '{SEVERAL_ROWS}')"
     only = f"CASE WHEN COUNT(*) > 1 THEN {failure} ELSE MIN({selected.labels[0]}) END"
     return value.rewritten(f"(SELECT {only} FROM ({selected.sql}) {block.compilation.alias('only')})")

@@ -12,8 +12,10 @@ from transom.sql.jpql.paths import (
     collection_at,
     downcast,
     elements,
+    entity_value,
     field_value,
     reach,
+    relation_at,
     source_at,
     starts_at_variable,
     unless_absent,
@@ -77,6 +79,8 @@ def _aggregated(call: Call, block: Block, compile_call: Callable[[Call, Block], 
         hint = "Aggregate a variable that the subquery declares."
         raise invalid("This aggregate uses only the outer query's variables.", call.at, hint)
     block.in_aggregate, block.downcasts = False, outer
+    if block.lends_aggregates and not block.read_from:
+        return value.rewritten(f"{value.sql} FILTER (WHERE {block.anchor()})")
     return value
 
 
@@ -189,11 +193,16 @@ def _type(call: Call, block: Block) -> Value:
 def _identifier(call: Call, block: Block) -> Value:
     (node,) = call.arguments
     value = block.value(node)
+    if value.kind != "entity" and isinstance(node, Path) and starts_at_variable(node, block):
+        # A foreign key column with no `id` suffix is a field and a relation at once.
+        reached = reach(node, block)
+        if relation := relation_at(reached, block):
+            value = entity_value(reached._replace(member=relation), node, block)
     if value.kind != "entity":
         raise invalid(f"ID needs an entity, not {value.description}.", node.at)
-    if value.parts[1:]:
-        raise unsupported("ID of a composite key", call.at, "Name the key's fields.")
-    return Value(value.sql, value.field.kind if value.field else "other", field=value.field)
+    if value.field is None:
+        raise unsupported("ID of a composite key, or of one of two keys,", call.at, "Name the key's fields.")
+    return Value(value.sql, value.field.kind, field=value.field)
 
 
 def _version(call: Call, block: Block) -> Value:
@@ -243,8 +252,8 @@ _FUNCTIONS = {
     "NULLIF": _Function(2, 2, _nullif),
     "NOT": _Function(1, 1, _not),
     "CONCAT": _Function(2, _ANY_NUMBER, strings.concat),
-    **dict.fromkeys(("LOWER", "UPPER"), _Function(1, 1, strings.same_everywhere)),
-    "REPLACE": _Function(3, 3, strings.same_everywhere),
+    **dict.fromkeys(("LOWER", "UPPER"), _Function(1, 1, strings.letter_case)),
+    "REPLACE": _Function(3, 3, strings.replace),
     "SUBSTRING": _Function(2, 3, strings.substring),
     **dict.fromkeys(("LEFT", "RIGHT"), _Function(2, 2, strings.left_or_right)),
     "TRIM": _Function(1, 2, strings.trim),

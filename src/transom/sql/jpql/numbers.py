@@ -34,15 +34,33 @@ def _promoted(*values: Value) -> str:
 
 
 def arithmetic(chain: Chain, block: Block) -> Value:
+    chain = _with_grouped_start(chain, block)
     left = number(chain.operands[0], block, chain.operators[0])
-    left = Value(left.atom, left.kind)
+    left = Value(left.atom, left.kind, field=left.field)
     for operator, node in zip(chain.operators, chain.operands[1:], strict=True):
         right = number(node, block, operator)
         kind = _promoted(left, right)
+        if (kind, block.dialect) == ("integer", "postgresql") and _may_overflow(operator, left, right):
+            right = as_long(right.sql, block.dialect)
         if operator == "/":
             operator = _division(kind, block)
         left = Value(f"{left.sql} {operator} {right.atom}", kind, compound=True)
     return left
+
+
+def _with_grouped_start(chain: Chain, block: Block) -> Chain:
+    """`x / 10 * 10` starts with the `x / 10` that the query groups by."""
+    for group, _ in block.groups:
+        if isinstance(group, Chain) and (size := len(group.operators)) < len(chain.operators):
+            start = Chain(chain.at, chain.operands[: size + 1], chain.operators[:size])
+            if start == group:
+                return Chain(chain.at, [start, *chain.operands[size + 1 :]], chain.operators[size:])
+    return chain
+
+
+def _may_overflow(operator: str, *values: Value) -> bool:
+    """PostgreSQL computes in the width of its operands, where the other engines use 64 bits."""
+    return operator == "*" or all(each.field and each.field.column.type == "smallint" for each in values)
 
 
 def _division(kind: str, block: Block) -> str:

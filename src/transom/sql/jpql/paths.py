@@ -229,10 +229,18 @@ def entity_value(reached: Reached, path: Path, block: Block) -> Value:
     relation = reached.member
     if isinstance(relation, Relation) and relation.owning and len(relation.links) == 1:
         entity, (near, far) = block.model.target(relation), relation.links[0]
-        if far == entity.key:
+        if far == entity.key and not _may_be_partly_null(near, reached.source.entity):
             return keyed(entity, reached.source, near, block, path.at)
     source = source_at(reached, path, block)
     return keyed(source.entity, source, source.entity.key, block, path.at)
+
+
+def _may_be_partly_null(key: Columns, owner: Entity) -> bool:
+    """Such a foreign key refers to nothing, yet its other columns would still be compared."""
+    required = {
+        each.column.name for each in owner.fields if each.table == key.table and not each.column.nullable
+    }
+    return len(key.names) > 1 and not required.issuperset(key.names)
 
 
 def keyed(entity: Entity, source: Source, key: Columns, block: Block, at: int) -> Value:
@@ -242,7 +250,16 @@ def keyed(entity: Entity, source: Source, key: Columns, block: Block, at: int) -
         )
     parts = tuple(block.read(source, key, at))
     fields = (each for each in entity.fields if entity.key == (each.table, (each.column.name,)))
-    return Value(row(parts), "entity", field=next(fields, None), entity=entity, parts=parts)
+    field = None if _has_second_key(entity) else next(fields, None)
+    return Value(row(parts), "entity", field=field, entity=entity, parts=parts)
+
+
+def _has_second_key(entity: Entity) -> bool:
+    """A Django child may have a primary key beside its parent's, so a bare number could mean either."""
+    shared = [entity.key, *(link.near for link in entity.inherited)]
+    return any(
+        "pk" in each.aliases and (each.table, (each.column.name,)) not in shared for each in entity.fields
+    )
 
 
 def path_value(path: Path, block: Block) -> Value:

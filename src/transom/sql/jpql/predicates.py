@@ -37,7 +37,7 @@ def _word(node: Predicate) -> str:
 def _comparison(node: Predicate, block: Block) -> Value:
     first, second = node.operands
     if isinstance(second, Subquery) and second.quantifier:
-        return _quantified(node.operator, block.value(first), second, block)
+        return _quantified(node.operator, first, second, block)
     if isinstance(first, Path) and not starts_at_variable(first, block):
         right = (
             block.value(second) if not isinstance(second, Path) or starts_at_variable(second, block) else None
@@ -48,8 +48,14 @@ def _comparison(node: Predicate, block: Block) -> Value:
     return compare(node.operator, left, block.value(second, left), block, node.at)
 
 
-def _quantified(operator: str, left: Value, node: Subquery, block: Block) -> Value:
-    selected = block.compilation.subquery(node.query, block)
+def _quantified(operator: str, operand: Node, node: Subquery, block: Block) -> Value:
+    lent, block.lends_aggregates = block.lends_aggregates, block.dialect == "sqlite"
+    left = block.value(operand)
+    block.lends_aggregates = lent
+    # MariaDB runs this test before it has aggregated, unless the subquery holds an aggregate too.
+    is_early = block.clause in ("SELECT", "ORDER BY") and block.aggregates and not block.in_aggregate
+    delay = [f"COUNT({block.anchor()}) >= 0"] if is_early and block.dialect == "mysql" else []
+    selected = block.compilation.subquery(node.query, block, delay)
     right, every = selected.value, node.quantifier == "ALL"
     check_ordered(operator, left, right, node.at)
     left, converted = aligned(left, right, block, node.at)
@@ -62,8 +68,6 @@ def _quantified(operator: str, left: Value, node: Subquery, block: Block) -> Val
         return condition(sql) if block.dialect == "postgresql" else Value(f"COALESCE({sql})", "boolean")
     if block.dialect == "mysql":
         raise unsupported(f"{operator} {node.quantifier} on a composite key", node.at, "Write EXISTS.")
-    if "COUNT(*)" in left.sql:
-        raise unsupported(f"COUNT(*) before {node.quantifier}", node.at, "Count a field that is never null.")
     # IN has the three-valued logic that is wanted: ALL is "no test fails", and ANY is "one passes".
     alias = block.compilation.alias("each")
     columns = tuple(f"{alias}.{label}" for label in selected.labels)
@@ -84,9 +88,9 @@ def _between(node: Predicate, block: Block) -> Value:
 
 def _in(node: Predicate, block: Block) -> Value:
     first, *items = node.operands
-    value = block.value(first)
     if isinstance(items[0], Subquery) and items[0].quantifier:
-        return _negated(_quantified("=", value, items[0], block), node)
+        return _negated(_quantified("=", first, items[0], block), node)
+    value = block.value(first)
     pairs = [aligned(value, block.value(item, value), block, item.at) for item in items]
     if any(
         left is not value or needs_care(left, block) or needs_care(right, block) or left.parts[1:]
@@ -162,7 +166,7 @@ def _exists(node: Predicate, block: Block) -> Value:
             query = replace(
                 query, items=[replace(query.items[0], expression=Literal(only.at, "integer", "1"))]
             )
-    return condition(f"EXISTS ({block.compilation.subquery(query, block).sql})")
+    return condition(f"EXISTS ({block.compilation.subquery(query, block, ()).sql})")
 
 
 _TESTS: dict[str, Callable[[Predicate, Block], Value]] = {

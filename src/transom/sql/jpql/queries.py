@@ -1,5 +1,6 @@
 """Whole queries: SELECT, with its grouping and order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from transom.sql.jpql.blocks import Block, Compilation, Selected
@@ -13,7 +14,7 @@ from transom.sql.jpql.selection import Output, outputs, sort_key
 from transom.sql.jpql.sets import combined
 from transom.sql.jpql.sources import Source
 from transom.sql.jpql.syntax import Item, Literal, Node, Ordering, Path, Query, Select, SetOperation
-from transom.sql.jpql.values import Value
+from transom.sql.jpql.values import Value, as_text
 
 
 def compile_jpql(text: str, model: Model, *, allow_semicolon: bool = True) -> str:
@@ -34,16 +35,24 @@ def _query(query: Query, compilation: Compilation, *, outermost: bool) -> tuple[
     having = _having(query, block)
     block.clause = "ORDER BY"
     order = [key for ordering in query.order for key in _sort_keys(ordering, query, columns, block)]
+    if not outermost:
+        # PostgreSQL combines an enum with nothing but itself.
+        columns = [
+            each._replace(value=as_text(each.value, block.dialect)) if each.value.kind == "enum" else each
+            for each in columns
+        ]
     listed = ", ".join(f"{each.value.sql} AS {block.model.quoted(each.label)}" for each in columns)
     sql = _assembled(query, block, listed, having)
     # The order of one side of a set operation has no effect.
     return sql + (f" ORDER BY {', '.join(order)}" if order and outermost else ""), columns
 
 
-def _subquery(query: Select, outer: Block) -> Selected:
+def _subquery(query: Select, outer: Block, conditions: Sequence[str]) -> Selected:
     if len(query.items) > 1:
         raise invalid("A subquery selects one value.", query.items[1].expression.at)
-    block = _filtered(query, Block(outer.compilation, outer))
+    block = Block(outer.compilation, outer)
+    block.conditions += conditions
+    _filtered(query, block)
     value = block.value(query.items[0].expression)
     parts = value.parts or (value.sql,)
     labels = [f"v{number}" for number in range(1, len(parts) + 1)]
@@ -107,6 +116,10 @@ def _grouped(node: Node, block: Block) -> list[tuple[Node, Value]]:
 
 def _having(query: Select, block: Block) -> str:
     block.clause = "HAVING"
+    names = [(each.variable or "").casefold() for each in query.items]
+    block.results = {
+        name: each.expression for name, each in zip(names, query.items, strict=True) if names.count(name) == 1
+    }
     return f" HAVING {truth(query.having, block, 'HAVING').sql}" if query.having else ""
 
 

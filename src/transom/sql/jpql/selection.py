@@ -7,7 +7,7 @@ from typing import NamedTuple
 from transom.catalog.entities import Field
 from transom.sql.jpql.blocks import Block
 from transom.sql.jpql.model import Model
-from transom.sql.jpql.paths import field_value, reach, source_at, starts_at_variable
+from transom.sql.jpql.paths import field_value, reach, source_at, starts_at_variable, unless_absent
 from transom.sql.jpql.problems import invalid, unsupported
 from transom.sql.jpql.sources import Source
 from transom.sql.jpql.syntax import Call, Item, Ordering, Path
@@ -15,7 +15,6 @@ from transom.sql.jpql.values import Value, as_text
 
 #: PostgreSQL cuts a name at 63 bytes.
 _LONGEST_LABEL = 58
-_MASK = Value("'***'", "string")
 
 
 class Output(NamedTuple):
@@ -55,7 +54,10 @@ def _expand(item: Item, alone: bool, block: Block, compared: bool) -> list[Outpu
         return [Output(value, item.variable or item.text, item.variable or item.text, item)]
     reached = reach(node, block)
     if isinstance(reached.member, Field):
-        value = _shown(reached.source, reached.member, block, node.at, compared)
+        if block.groups and block.model.is_masked(reached.member):
+            value = _mask(reached.source, block, node.at)
+        else:
+            value = _shown(reached.source, reached.member, block, node.at, compared)
         return [Output(value, item.variable or node.names[-1], item.variable or node.text, item)]
     source, prefix = source_at(reached, node, block), item.variable or node.text
     entity, model = source.entity, block.model
@@ -63,13 +65,20 @@ def _expand(item: Item, alone: bool, block: Block, compared: bool) -> list[Outpu
         raise invalid(f"The key of {entity.name} is masked, so its rows cannot be told apart.", node.at)
     return [
         Output(
-            _MASK if compared and model.is_masked(field) else _shown(source, field, block, node.at, compared),
+            _mask(source, block, node.at)
+            if compared and model.is_masked(field)
+            else _shown(source, field, block, node.at, compared),
             field.name if alone else f"{prefix}.{field.name}",
             f"{prefix}.{field.name}",
             item,
         )
         for field in entity.fields
     ]
+
+
+def _mask(source: Source, block: Block, at: int) -> Value:
+    """The guard would refuse to compare the column itself."""
+    return Value(unless_absent("'***'", source, block, at), "string")
 
 
 def _shown(source: Source, field: Field, block: Block, at: int, compared: bool) -> Value:

@@ -37,7 +37,13 @@ def concat(call: Call, block: Block) -> Value:
     return Value(" || ".join(part.atom for part in parts), "string", compound=True)
 
 
-def same_everywhere(call: Call, block: Block) -> Value:
+def letter_case(call: Call, block: Block) -> Value:
+    """SQLite's own UPPER and LOWER change only ASCII letters."""
+    prefix = "UNICODE_" if block.dialect == "sqlite" else ""
+    return Value(f"{prefix}{call.name}({_text(call, 0, block).sql})", "string")
+
+
+def replace(call: Call, block: Block) -> Value:
     parts = (_text(call, position, block).sql for position in range(len(call.arguments)))
     return Value(f"{call.name}({', '.join(parts)})", "string")
 

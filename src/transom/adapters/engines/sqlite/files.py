@@ -1,7 +1,10 @@
 """Opening an SQLite file so that nothing can be written, and SQLite's errors."""
 
 import sqlite3
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from transom.sql.plan import ErrorCode, QueryError
 
@@ -66,7 +69,13 @@ def open_read_only(path: Path, busy_seconds: float) -> sqlite3.Connection:
     except sqlite3.Error as error:
         raise query_error(error, path) from None
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    for name, change in (("unicode_upper", str.upper), ("unicode_lower", str.lower)):
+        connection.create_function(name, 1, partial(_of_text, change), deterministic=True)
     return connection
+
+
+def _of_text(change: Callable[[str], str], value: Any) -> Any:
+    return change(value) if isinstance(value, str) else value
 
 
 def query_error(error: Exception, path: Path) -> QueryError:
