@@ -1,7 +1,10 @@
 import json
+from contextlib import closing
 from datetime import datetime, timedelta
 
+from tests.console.support import grant_for, recorded, token_for
 from tests.support.processes import QUERY_TOOL, serving, transom
+from transom import Server
 
 SETTINGS = """
 db = "app.db"
@@ -41,6 +44,7 @@ def test_a_tokens_role_and_attributes_decide_what_it_reads(project):
     table = transom("token", "list").stdout
     assert table.splitlines()[1].split()[:6] == ["Bảo", "revoked", "support", "-", "tenant=8", "42"]
     assert token not in table
+    assert "cli/create-token  Bảo" in transom("audit").stdout
 
 
 def test_a_taken_name_and_an_unknown_role_are_pointed_out(project):
@@ -48,3 +52,25 @@ def test_a_taken_name_and_an_unknown_role_are_pointed_out(project):
     again = transom("token", "create", "ann", "--role", "admin")
     assert (again.returncode, again.stdout) == (1, "")
     assert "already exists" in again.stderr
+
+
+def test_grants_are_listed_and_revoked_singly_or_with_all_of_a_users_tokens(project):
+    with closing(Server()) as mcp:
+        for person, user in (("Lan", "1"), ("Sam", "2"), ("Kim", "3")):
+            grant_for(mcp, person, user, client="Desk\x1b[2J")
+        for name, user in (("sams", "2"), ("nobodys", None)):
+            token_for(mcp, name, user=user)
+        table = transom("token", "grants").stdout.splitlines()
+        assert table[1].split()[:6] == ["1", "Lan", "1", "oauth:1", "Desk\\u001b[2J", "data:read"]
+        assert [transom("token", "revoke", *words).returncode for words in ([], ["--user", ""])] == [2, 1]
+        transom("token", "revoke", "--grant", "1")
+        assert transom("token", "revoke", "--user", "2").stderr.count("Revoked") == 2
+        assert [grant["person"] for grant in json.loads(transom("token", "grants", "--json").stdout)] == [
+            "Kim"
+        ]
+        assert [token.name for token in mcp.state.tokens.all() if not token.revoked] == ["nobodys"]
+        assert [(record.method, record.name) for record in recorded(mcp)] == [
+            ("cli/revoke-connection", "Lan"),
+            ("cli/revoke-token", "sams"),
+            ("cli/revoke-connection", "Sam"),
+        ]

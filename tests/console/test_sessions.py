@@ -92,6 +92,7 @@ def test_a_form_from_elsewhere_does_nothing(mcp):
         (own, {"sec-fetch-site": "same-site"}),
     ]:
         assert visitor.http.post("tokens", data=data, headers=headers).status_code == 403
+    assert [record.name for record in recorded(mcp) if record.outcome == "refused"] == ["tokens"] * 4
     visitor.get("tokens", **own)
     assert mcp.state.tokens.all() == []
     assert Visitor(mcp).http.post("sign-in", data={"token": TOKEN}).status_code == 403

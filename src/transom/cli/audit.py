@@ -13,7 +13,9 @@ import msgspec
 from transom.cli._messages import say
 from transom.cli._target import Target, takes_target
 from transom.cli._times import read_moment, show_moment
+from transom.errors import ConfigurationError
 from transom.features.data.export_formats import Csv
+from transom.protocol.revisions import NAMED_BY
 from transom.runtime.state import AuditFilter, AuditRecord, AuditStore, Outcome
 
 PAGE = 2000
@@ -30,7 +32,9 @@ Numbered = list[tuple[int, AuditRecord]]
 @click.option("--outcome", type=click.Choice(get_args(Outcome)))
 @click.option("--since", metavar="WHEN", help="A duration ago (90m, 12h, 30d) or an ISO date.")
 @click.option("--until", metavar="WHEN")
-@click.option("--limit", "-n", type=click.IntRange(0), help="The newest N.  [default: 50; all in an export]")
+@click.option(
+    "--limit", "-n", type=click.IntRange(0, 10**9), help="The newest N.  [default: 50; all in an export]"
+)
 @click.option("--follow", "-f", is_flag=True, help="Keep printing new records.")
 @click.option("--format", "form", type=click.Choice(["text", "jsonl", "csv"]), default="text")
 @click.option("--json", "form", flag_value="jsonl", help="Short for --format jsonl.")
@@ -44,6 +48,8 @@ def command(
     **exact: Any,
 ) -> None:
     """Show, follow or export the audit trail, oldest first."""
+    if not all(text.isprintable() for text in exact.values() if text):
+        raise ConfigurationError("--caller or --tool has a character that cannot be printed.")
     wanted = AuditFilter(
         since=read_moment("--since", since, ahead=False) if since else None,
         until=read_moment("--until", until, ahead=False) if until else None,
@@ -103,6 +109,7 @@ def _text_line(record: AuditRecord) -> bytes:
         show_moment(record.time),
         f"{record.outcome:<9}",
         f"{record.caller or record.address or '-':<12}",
+        record.method not in NAMED_BY and record.name and record.method,
         record.name or record.method,
         record.rows is not None and f"{record.rows} rows",
         record.milliseconds is not None and f"{record.milliseconds:g} ms",

@@ -1,28 +1,34 @@
 """`transom token`"""
 
-import json
-import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import click
 
 from transom.auth.principal import ADMIN
 from transom.cli._messages import say
+from transom.cli._tables import show_table
 from transom.cli._target import Target, takes_target
+from transom.cli._terminal import remark, show_json
 from transom.cli._times import UNITS, read_moment, show_moment
 from transom.errors import ConfigurationError
-from transom.runtime.state import TokenRecord
-from transom.runtime.tokens import TOKEN_CACHE_SECONDS, create_token
+from transom.protocol.encoding import encode
+from transom.runtime.audit.redaction import redacted
+from transom.runtime.state import OAUTH_ID_PREFIX, AuditRecord, GrantRecord, TokenRecord
+from transom.runtime.tokens import TOKEN_CACHE_SECONDS, create_token, read_attributes, status_of
 from transom.settings import Settings
 
-ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
+if TYPE_CHECKING:
+    from transom.server import Server
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 
 
 @click.group("token")
 def command() -> None:
-    """Create, list and revoke bearer tokens.
+    """Create, list and revoke bearer tokens, and list and revoke OAuth grants.
 
     Tokens belong to a project: run this in the server's folder, with the server's --config or --app.
     """
@@ -49,11 +55,13 @@ def create(
 ) -> None:
     """Create a token and print it. It cannot be shown again."""
     lifetime = None if expires is None else _lifetime(expires)
-    values = _attributes(attributes)
+    values = read_attributes(attributes)
     roles = [role.strip() for written in roles for role in written.split(",") if role.strip()]
     scopes = " ".join(scopes).replace(",", " ").split()
     if user is not None and not user.strip():
         raise ConfigurationError("--user is empty.")
+    if not all(map(str.isprintable, [*roles, *scopes, *values.values(), user or ""])):
+        raise ConfigurationError("A role, scope, attribute or user has a character that cannot be printed.")
     with closing(target.load()) as server:
         token = create_token(
             server.state.tokens,
@@ -64,43 +72,77 @@ def create(
             user=user,
             lifetime=lifetime,
         )
+        rights = {"roles": roles, "scopes": scopes, "attributes": values, "user": user, "expires": expires}
+        _record(server, "create-token", name, rights)
         _remark_on_rights(server.settings, roles, scopes, user)
     click.echo(token)
 
 
 @command.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@json_option
 @takes_target
 def list_tokens(target: Target, as_json: bool) -> None:
     """List the tokens, revoked and expired ones included."""
     with closing(target.load()) as server:
         rows = [_describe(record) for record in server.state.tokens.all()]
-    if as_json:
-        click.echo(json.dumps(rows, ensure_ascii=False, indent=2))
-    elif not rows:
-        say("Note", "This project has no tokens. `transom token create NAME --role admin` makes one.")
-    else:
-        table = [
-            [key.upper() for key in rows[0]],
-            *([_cell(value) for value in row.values()] for row in rows),
-        ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    _show(rows, as_json, "This project has no tokens. `transom token create NAME --role admin` makes one.")
+
+
+@command.command("grants")
+@json_option
+@takes_target
+def list_grants(target: Target, as_json: bool) -> None:
+    """List the clients that people have connected by OAuth."""
+    with closing(target.load()) as server:
+        rows = [_describe_grant(grant) for grant in server.state.grants.all()]
+    _show(rows, as_json, "Nobody has connected a client through the app's own login.")
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", required=False)
+@click.option("--grant", metavar="ID", help="Revoke an OAuth grant, from `transom token grants`.")
+@click.option("--user", metavar="KEY", help="Revoke every token and grant of the app's user with this key.")
 @takes_target
-def revoke(target: Target, name: str) -> None:
-    """Revoke a token. When this returns, no server accepts it."""
+def revoke(target: Target, name: str | None, grant: str | None, user: str | None) -> None:
+    """Revoke a token, a grant, or all of a user's. When this returns, no server accepts them."""
+    if [name, grant, user].count(None) != 2:
+        raise click.UsageError("Give one of NAME, --grant and --user.")
     with closing(target.load()) as server:
-        if not (name.isprintable() and server.state.tokens.revoke(name)):
-            raise ConfigurationError(
-                f"This project has no token named {name!r} to revoke. See `transom token list`."
-            )
+        state = server.state
+        live = [each for each in state.tokens.all() if each.revoked is None]
+        tokens = [each for each in live if each.name == name or (user and each.user == user)]
+        grants = [each for each in state.grants.all() if each.id == grant or (user and each.user == user)]
+        if not (tokens or grants):
+            raise ConfigurationError(f"This project has no {_wanted(name, grant, user)}.")
+        for token in tokens:
+            state.tokens.revoke(token.name)
+            _record(server, "revoke-token", token.name, {})
+        for each in grants:
+            state.grants.revoke(each.id)
+            _record(server, "revoke-connection", each.person_name, {"client": each.client_name})
     time.sleep(TOKEN_CACHE_SECONDS)
-    say("Revoked", name)
+    for token in tokens:
+        remark("Revoked", token.name)
+    for each in grants:
+        remark("Revoked", f"{each.client_name} of {each.person_name} ({each.id})")
+
+
+def _wanted(name: str | None, grant: str | None, user: str | None) -> str:
+    if name is not None:
+        return f"token named {name!r} to revoke. See `transom token list`"
+    if grant is not None:
+        return f"grant {grant!r} to revoke. See `transom token grants`"
+    return f"token or grant of the user with the primary key {user!r} to revoke"
+
+
+def _record(server: "Server", action: str, name: str, facts: Mapping[str, object]) -> None:
+    if server.settings.audit:
+        arguments = redacted(encode(facts), None) if facts else None
+        method, client = f"cli/{action}", "transom token"
+        record = AuditRecord(
+            time.time(), None, None, client, None, method, name, arguments, "ok", None, None, None
+        )
+        server.state.audit.append([record])
 
 
 def _lifetime(written: str) -> float:
@@ -108,20 +150,6 @@ def _lifetime(written: str) -> float:
     if not 0 < seconds < 5_000 * UNITS["w"]:
         raise ConfigurationError(f"--expires {written} must be in the future, and less than 95 years away.")
     return seconds
-
-
-def _attributes(pairs: Sequence[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in pairs:
-        match = ATTRIBUTE.fullmatch(pair)
-        if match is None:
-            raise ConfigurationError(f"Write --attribute as NAME=VALUE, such as tenant=7, not {pair!r}.")
-        name, value = match.groups()
-        if name in values:
-            raise ConfigurationError(f"--attribute {name} is given twice; an attribute has one value.")
-        # Kept as text: as a number, 7 would equal '7b' on MySQL.
-        values[name] = value
-    return values
 
 
 def _remark_on_rights(
@@ -134,10 +162,9 @@ def _remark_on_rights(
 
 
 def _describe(record: TokenRecord) -> dict[str, object]:
-    expired = record.expires is not None and record.expires <= time.time()
     return {
         "name": record.name,
-        "status": "revoked" if record.revoked else "expired" if expired else "active",
+        "status": status_of(record),
         "roles": list(record.roles),
         "scopes": list(record.scopes),
         "attributes": dict(record.attributes),
@@ -145,6 +172,28 @@ def _describe(record: TokenRecord) -> dict[str, object]:
         "created": show_moment(record.created),
         "expires": None if record.expires is None else show_moment(record.expires),
     }
+
+
+def _describe_grant(grant: GrantRecord) -> dict[str, object]:
+    return {
+        "id": grant.id,
+        "person": grant.person_name,
+        "user": grant.user,
+        "caller": OAUTH_ID_PREFIX + grant.person,
+        "client": grant.client_name,
+        "scopes": list(grant.scopes),
+        "created": show_moment(grant.created),
+        "expires": show_moment(grant.expires),
+    }
+
+
+def _show(rows: list[dict[str, object]], as_json: bool, if_none: str) -> None:
+    if as_json:
+        show_json(rows)
+    elif rows:
+        show_table([key.upper() for key in rows[0]], [list(map(_cell, row.values())) for row in rows])
+    else:
+        say("Note", if_none)
 
 
 def _cell(value: object) -> str:

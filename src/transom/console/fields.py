@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
-from transom.errors import ToolError
-from transom.protocol.errors import excerpt
+from transom.errors import ConfigurationError, ToolError
+from transom.runtime.tokens import read_attributes
 from transom.transports.web import HttpRequest
 
 MAX_FIELDS = 2000
-_ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)\s*=\s*(.+)")
 
 
 class Slice(NamedTuple):
@@ -49,15 +48,10 @@ class Fields:
 
     def attributes(self, name: str) -> dict[str, str]:
         """Lines of NAME=VALUE."""
-        values: dict[str, str] = {}
-        for line in filter(None, map(str.strip, self[name].split("\n"))):
-            match = _ATTRIBUTE.fullmatch(line)
-            if match is None or match[1] in values:
-                raise ToolError(
-                    f"Write each attribute once, as NAME=VALUE on a line of its own, not “{excerpt(line)}”."
-                )
-            values[match[1]] = match[2]
-        return values
+        try:
+            return read_attributes(filter(str.strip, self[name].split("\n")))
+        except ConfigurationError as error:
+            raise ToolError(str(error)) from None
 
     def slice(self, items: Sequence[Any], size: int = 50) -> Slice:
         """The items on the page that the field `page` names."""

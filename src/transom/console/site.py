@@ -9,6 +9,7 @@ from transom.console.pages import access, app, audit, connect, connections, offe
 from transom.console.visit import Visit
 from transom.data.databases import Databases
 from transom.errors import ToolError, UnavailableError
+from transom.runtime.audit.verdicts import Verdict
 from transom.runtime.cancellation import Cancelled
 from transom.runtime.faults import masked
 from transom.runtime.hub import Hub
@@ -72,6 +73,7 @@ class Site:
                 "This form is from another site or an earlier session. Nothing was done.",
                 hint="Open the page again and repeat it.",
             )
+            visit.record("form", {"name": visit.page}, Verdict("refused", problem.summary))
             return await visit.render("problem", 403, problem=problem)
         if visit.posted and visit.page == "sign-out":
             return await self._entrance.sign_out(visit)

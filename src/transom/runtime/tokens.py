@@ -1,16 +1,19 @@
 """Issuing named bearer tokens."""
 
+import re
 import secrets
 import time
 from collections.abc import Iterable, Mapping
 
 from transom.auth.tokens import digest, new_token
 from transom.errors import ConfigurationError
+from transom.protocol.errors import excerpt
 from transom.runtime.state import TokenRecord, TokenStore
 
 #: How long a server trusts a token that it has looked up, and so how long a revocation takes.
 TOKEN_CACHE_SECONDS = 0.25
 MAX_NAME_LENGTH = 100
+_ATTRIBUTE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)\s*=\s*(.+)")
 
 
 class NameTakenError(ConfigurationError):
@@ -47,3 +50,25 @@ def create_token(
     if not store.add(record):
         raise NameTakenError(f"A token named {name!r} already exists. Revoke it, or choose another name.")
     return token
+
+
+def read_attributes(pairs: Iterable[str]) -> dict[str, str]:
+    """From texts like `tenant=7`. A value stays text: as a number, 7 would equal '7b' on MySQL."""
+    values: dict[str, str] = {}
+    for pair in pairs:
+        match = _ATTRIBUTE.fullmatch(pair.strip())
+        if match is None:
+            raise ConfigurationError(
+                f"Write an attribute as NAME=VALUE, such as tenant=7, not {excerpt(pair)!r}."
+            )
+        name, value = match.groups()
+        if name in values:
+            raise ConfigurationError(f"The attribute {excerpt(name)} is given twice. It can have one value.")
+        values[name] = value
+    return values
+
+
+def status_of(record: TokenRecord) -> str:
+    if record.revoked is not None:
+        return "revoked"
+    return "expired" if record.expires is not None and record.expires <= time.time() else "active"

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from transom.auth.principal import ADMIN, Principal
-from transom.console.pages.tokens import status_of, tokens_shown
+from transom.console.pages.tokens import tokens_shown
 from transom.console.visit import KINDS, Visit
 from transom.data.database import Database
 from transom.errors import ToolError
@@ -11,6 +11,7 @@ from transom.features.data.arguments import DATA_READ
 from transom.features.data.spelling import Spelling
 from transom.runtime.authentication import with_role_scopes
 from transom.runtime.offers import Offer
+from transom.runtime.tokens import status_of
 from transom.transports.web import HttpResponse
 
 

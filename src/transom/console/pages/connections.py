@@ -3,6 +3,7 @@
 from transom.console import rendering
 from transom.console.visit import Visit
 from transom.errors import ToolError
+from transom.runtime.audit.verdicts import Verdict
 from transom.runtime.state import OAUTH_ID_PREFIX, GrantRecord
 from transom.transports.web import HttpResponse
 
@@ -12,6 +13,8 @@ async def show(visit: Visit) -> HttpResponse:
     doomed = next((grant for grant in grants if grant.id == visit.fields["revoke"]), None)
     if visit.posted:
         if doomed is None:
+            refusal = Verdict("refused", "No such connection.")
+            visit.record("revoke-connection", {"id": visit.fields["revoke"]}, refusal)
             raise ToolError("There is no such connection. It may have ended already.")
         await visit.request.scheduler.blocking(visit.hub.state.grants.revoke, doomed.id)
         visit.record("revoke-connection", {"name": doomed.person_name, "client": doomed.client_name})

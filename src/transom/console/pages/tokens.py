@@ -1,6 +1,5 @@
 """Listing, creating and revoking bearer tokens."""
 
-import time
 from functools import partial
 from typing import Any
 
@@ -11,17 +10,11 @@ from transom.console.visit import KINDS, Visit
 from transom.errors import ConfigurationError, ToolError
 from transom.runtime.audit.verdicts import Verdict
 from transom.runtime.state import TokenRecord
-from transom.runtime.tokens import create_token
+from transom.runtime.tokens import create_token, status_of
 from transom.transports.web import HttpResponse
 
 BUILT_IN_SCOPES = ("data:read", "schema:read", "api:read", "api:write")
 LIFETIMES = {"1 day": 1, "7 days": 7, "30 days": 30, "90 days": 90, "1 year": 365, "Never": None}
-
-
-def status_of(record: TokenRecord) -> str:
-    if record.revoked is not None:
-        return "revoked"
-    return "expired" if record.expires is not None and record.expires <= time.time() else "active"
 
 
 async def tokens_shown(visit: Visit) -> list[TokenRecord]:
@@ -95,6 +88,7 @@ async def _revoke(visit: Visit) -> None:
     # By id, since the name may have passed to a new token while the page was open.
     record = next((each for each in await tokens_shown(visit) if each.id == visit.fields["revoke"]), None)
     if record is None:
+        visit.record("revoke-token", {"id": visit.fields["revoke"]}, Verdict("refused", "No such token."))
         raise ToolError("There is no such token.")
     if record.revoked is None:
         await visit.request.scheduler.blocking(visit.hub.state.tokens.revoke, record.name)
