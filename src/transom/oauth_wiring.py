@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from transom.auth.principal import ADMIN
 from transom.errors import ConfigurationError
 from transom.features.oauth import site as addresses
-from transom.features.oauth.claims import resumed
+from transom.features.oauth.claims import REFERENCE_PREFIX
 from transom.features.oauth.issued import IssuedTokens
 from transom.features.oauth.site import NEEDS_HTTPS, Site, canonical, oauth_error, open_to_pages
 from transom.runtime.hub import Hub
@@ -76,7 +76,7 @@ class _Provider:
         return self._tokens.verify(token) if token.count(".") == 2 else None
 
     def resume(self, reference: str) -> Caller | None:
-        return resumed(reference, self._settings, self._hub.settings.roles)
+        return self._tokens.resume(reference) if reference.startswith(REFERENCE_PREFIX) else None
 
 
 class _OwnServer:
@@ -111,4 +111,4 @@ class _OwnServer:
 
         if not self._site.base(request):
             return oauth_error("invalid_request", NEEDS_HTTPS)
-        return await request.scheduler.blocking(register, request, self._settings, self._hub.state)
+        return await request.scheduler.blocking(register, request, self._settings, self._hub)

@@ -1,11 +1,14 @@
-"""A Django project in one file, with Django's own login page. Run it once to fill its database."""
+"""A Django project in one file, with Django's own login page."""
+
+from pathlib import Path
 
 import django
 from django.conf import settings
 
+is_new = not Path("site.db").exists()
 settings.configure(
     SECRET_KEY="only-for-tests",
-    ALLOWED_HOSTS=["127.0.0.1"],
+    ALLOWED_HOSTS=["127.0.0.1", "localhost"],
     ROOT_URLCONF=__name__,
     STATIC_URL="/static/",
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "site.db"}},
@@ -42,6 +45,7 @@ from django.contrib.auth.views import LoginView  # noqa: E402
 from django.core.asgi import get_asgi_application  # noqa: E402
 from django.core.management import call_command  # noqa: E402
 from django.core.wsgi import get_wsgi_application  # noqa: E402
+from django.db import connections  # noqa: E402
 from django.urls import include, path  # noqa: E402
 
 from transom.django import attach  # noqa: E402
@@ -52,9 +56,10 @@ mcp = attach(urlpatterns, "Northwind", oauth={}, roles={"clerks": clerks})
 urlpatterns.append(path("tools/", include(mcp.urls)))
 wsgi, asgi = get_wsgi_application(), get_asgi_application()
 
-if __name__ == "__main__":
+if is_new:
     call_command("migrate", verbosity=0)
     User.objects.create_superuser("boss", password="boss's password")
     group = Group.objects.create(name="clerks")
     group.permissions.add(Permission.objects.get(codename="view_user"))
     User.objects.create_user("clerk", password="clerk's password").groups.add(group)
+    connections.close_all()

@@ -5,7 +5,6 @@ import re
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 
 import flask
 import httpx2
@@ -16,6 +15,7 @@ from flask_sqlalchemy import SQLAlchemy
 
 import transom.fastapi
 import transom.flask
+from tests.oauth.web import query_of
 from tests.support import wire
 from tests.support.databases import execute
 from transom import Context
@@ -38,10 +38,6 @@ def add_tools(server):
 
     for name, scopes in (("read_orders", ["orders:read"]), ("edit_orders", ["orders:write"]), ("purge", [])):
         server.tool(name=name, read_only=True, scopes=scopes, description="Stands in.")(lambda: "done")
-
-
-def query_of(url):
-    return dict(parse_qsl(urlsplit(url).query))
 
 
 def present(values):

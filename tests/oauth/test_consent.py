@@ -1,6 +1,7 @@
 import pytest
 
-from tests.oauth.flow import BASE, CALLBACK, open_shop, query_of
+from tests.oauth.flow import BASE, CALLBACK, open_shop
+from tests.oauth.web import query_of
 from transom.adapters.oauth.registration import REGISTRATIONS_A_MINUTE
 from transom.features.oauth.clients import is_registered, may_receive_codes
 
@@ -143,6 +144,9 @@ def test_bad_registrations(shop):
         assert shop.register(**changes).json()["error"].startswith("invalid_"), changes
     for content in (b"", b"[]", b'{"redirect_uris": ["\xff"]}', b'{"x":' + b"[" * 10_000):
         assert shop.http.post("/mcp/oauth/register", content=content).status_code == 400
+    assert [(record.method, record.outcome) for record in shop.audit()] == [
+        ("oauth/register", "unauthenticated")
+    ] * 11
 
 
 def test_registration_is_limited_and_can_be_off(shop):

@@ -7,7 +7,8 @@ from dataclasses import replace
 import httpx2
 import pytest
 
-from tests.oauth.flow import BASE, CALLBACK, offered, open_shop, query_of
+from tests.oauth.flow import BASE, CALLBACK, offered, open_shop
+from tests.oauth.web import query_of
 from tests.support import wire
 from tests.support.processes import run
 from transom import Server

@@ -5,11 +5,12 @@ from contextlib import closing, contextmanager
 
 import httpx2
 import pytest
+from itsdangerous import URLSafeTimedSerializer
 from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey, RSAKey
 
 from tests.oauth.flow import BASE, ROLES, Caller, add_tools, open_shop, present
-from tests.oauth.web import web_server
+from tests.oauth.web import query_of, web_server
 from tests.support import wire
 from transom import Server
 from transom.adapters.oauth.provider_keys import OUTAGE_SECONDS, PAUSE_SECONDS, RENEW_SECONDS
@@ -175,11 +176,20 @@ def test_a_claim_names_the_apps_user(provider, rule):
         assert (shop.status(provider.token(login="gone")), shop.status(provider.token())) == (401, 401)
 
 
-def test_a_signed_link_ends_with_the_token(provider, make_database, wait):
-    with provider.protecting(make_database("sqlite", "CREATE TABLE pay (amount INT);\n")) as mcp:
-        token = provider.token(scope="schema:read data:read", exp=int(time.time()) + 100)
-        link = mcp.post(token, wire.call("get_sql_scripts")).json()["result"]["structuredContent"]["url"]
-        assert "pay" in mcp.http.get(link).text
+def test_a_signed_link_hides_the_claims_and_ends_with_the_token(provider, make_database, wait):
+    database = make_database("sqlite", "CREATE TABLE pay (amount INT);\n")
+    with provider.protecting(database) as mcp, provider.protecting(database) as other_worker:
+        token = provider.token(
+            sub="lan@example.com", scope="schema:read data:read", exp=int(time.time()) + 100
+        )
+        export = wire.call("export_query", {"queryString": "SELECT * FROM pay"})
+        link = mcp.post(token, export).json()["result"]["structuredContent"]["url"]
+        _, reference = URLSafeTimedSerializer("no key").loads_unsafe(query_of(link)["signature"])
+        assert b"lan@" not in reference.encode() + base64.urlsafe_b64decode(reference.partition(":")[2])
+        for headers in ({}, {"authorization": f"Bearer {token}"}):
+            assert "amount" in other_worker.http.get(link, headers=headers).text
+        with provider.protecting(database, issuer=provider.web.url) as moved:
+            assert moved.http.get(link).status_code == 401
         wait(101)
         assert mcp.http.get(link).status_code == 401
 

@@ -6,10 +6,15 @@ import ssl
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
+from urllib.parse import parse_qsl, urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+
+def query_of(url):
+    return dict(parse_qsl(urlsplit(url).query))
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,7 +1,6 @@
 """Two servers that share one state, as they would behind a load balancer."""
 
 import json
-import os
 import signal
 import uuid
 from collections import Counter
@@ -14,29 +13,9 @@ import httpx2
 import pytest
 
 from tests.support.databases import execute, temporary_database
-from tests.support.processes import QUERY_TOOL, eventually, free_port, program, serving, started, transom
+from tests.support.processes import QUERY_TOOL, eventually, free_port, serving, transom
 from tests.support.wire import call, message, post, streaming, text_of
-
-REDIS = os.environ.get("TEST_REDIS_URL", "redis://127.0.0.1:6379")
-NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
-    uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    upstream transom {{ server 127.0.0.1:{first}; server 127.0.0.1:{second}; }}
-    server {{
-        listen 127.0.0.1:{port};
-        location / {{
-            proxy_pass http://transom;
-            proxy_http_version 1.1;
-            proxy_set_header Host $http_host;
-            proxy_buffering off;
-        }}
-    }}
-}}
-"""
+from tests.workers.proxy import REDIS, nginx
 
 
 @contextmanager
@@ -55,13 +34,7 @@ def cluster(dialect, folder, **settings):
             stack.enter_context(serving("--app", "ledger_app:mcp", cwd=Path(__file__).parent, env=env))
             for _ in "ab"
         )
-        port = free_port()
-        (folder / "nginx.conf").write_text(
-            NGINX.format(folder=folder, first=first.port, second=second.port, port=port)
-        )
-        proxy = stack.enter_context(
-            started([program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port=port)
-        )
+        proxy = stack.enter_context(nginx(folder, free_port(), first, second))
         yield SimpleNamespace(
             first=first,
             second=second,

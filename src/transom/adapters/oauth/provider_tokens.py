@@ -7,7 +7,8 @@ from joserfc import jws, jwt
 from joserfc.errors import JoseError
 
 from transom.adapters.oauth.provider_keys import ProviderKeys
-from transom.features.oauth.claims import caller_from
+from transom.adapters.oauth.references import References
+from transom.features.oauth.claims import caller_of, holder_of
 from transom.features.oauth.site import canonical, names_endpoint
 from transom.runtime.faults import log
 from transom.runtime.hub import Hub
@@ -30,6 +31,7 @@ class ProviderTokens:
         # Never the request's Host header, which its sender chooses.
         self._base = canonical(hub.settings.public_url or "")
         self._keys = ProviderKeys(issuer, settings.jwks_url, hub.state.values)
+        self._references = References(issuer, hub.state.values)
         algorithms = settings.algorithms or get_args(Algorithm)
         self._registry = _Registry(algorithms=algorithms, strict_check_header=False)
         self._required = jwt.JWTClaimsRegistry(
@@ -49,10 +51,15 @@ class ProviderTokens:
                 raise ValueError(f"its audience is {claims['aud']!r}")
             if "cnf" in claims:
                 raise ValueError("it is bound to a key, and so is no bearer token")
-            return caller_from(claims, self._settings, self._roles)
+            holder = holder_of(claims, self._settings)
         except (JoseError, ValueError) as error:
             log.info("A token that the provider signed was refused: %s", error)
             return None
+        return caller_of(holder, self._references.of(holder), self._settings, self._roles)
+
+    def resume(self, reference: str) -> Caller | None:
+        holder = self._references.holder(reference)
+        return caller_of(holder, reference, self._settings, self._roles) if holder else None
 
     def _signed_claims(self, token: str) -> dict[str, Any] | None:
         try:

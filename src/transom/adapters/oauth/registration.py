@@ -3,37 +3,44 @@
 import secrets
 import time
 
+from transom.adapters.oauth.authority import record_failure
 from transom.auth.tokens import digest
 from transom.features.oauth.clients import BadClient, read_metadata
 from transom.features.oauth.issued import new_secret
 from transom.features.oauth.site import AUTH_METHODS, GRANT_TYPES, oauth_error
-from transom.runtime.state import ClientRecord, State
+from transom.runtime.hub import Hub
+from transom.runtime.state import ClientRecord
 from transom.settings.oauth import OAuthSettings
 from transom.transports.web import HttpRequest, HttpResponse, json_response
 
 REGISTRATIONS_A_MINUTE = 30
 
 
-def register(request: HttpRequest, settings: OAuthSettings, state: State) -> HttpResponse:
+def register(request: HttpRequest, settings: OAuthSettings, hub: Hub) -> HttpResponse:
     """It blocks."""
+
+    def refuse(code: str, description: str, status: int = 400) -> HttpResponse:
+        record_failure(hub, request, f"{code}: {description}")
+        return oauth_error(code, description, status)
+
     try:
         metadata = read_metadata(request.body, settings.redirect_schemes)
     except BadClient as error:
-        return oauth_error(error.code, str(error))
+        return refuse(error.code, str(error))
     # RFC 7591 lets the server choose. MCP clients that name no method are public ones, and keep no secret.
     method = metadata.token_endpoint_auth_method or "none"
     if method not in AUTH_METHODS:
         message = f"token_endpoint_auth_method must be one of {', '.join(AUTH_METHODS)}."
-        return oauth_error("invalid_client_metadata", message)
-    count, seconds = state.counters.add(f"oauth-register:{request.address}", 1, 60)
+        return refuse("invalid_client_metadata", message)
+    count, seconds = hub.state.counters.add(f"oauth-register:{request.address}", 1, 60)
     if count > REGISTRATIONS_A_MINUTE:
-        response = oauth_error("temporarily_unavailable", "Too many registrations from this address.", 429)
+        response = refuse("temporarily_unavailable", "Too many registrations from this address.", 429)
         response.headers.append(("retry-after", str(int(seconds) + 1)))
         return response
     secret = None if method == "none" else new_secret()
     name = metadata.client_name or "Unnamed client"
     client = ClientRecord(secrets.token_hex(16), name, metadata.redirect_uris, secret and digest(secret))
-    state.clients.put(client)
+    hub.state.clients.put(client)
     registered = {
         "client_id": client.client_id,
         "client_id_issued_at": int(time.time()),

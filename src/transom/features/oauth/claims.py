@@ -3,24 +3,24 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-import msgspec
-
 from transom.auth.principal import ADMIN, Principal
 from transom.features.oauth.callers import OAuthCaller
 from transom.runtime.peer import Caller
 from transom.runtime.state import OAUTH_ID_PREFIX
 from transom.settings.oauth import OAuthSettings, listed
 
-_REFERENCE = "provider:"
+REFERENCE_PREFIX = "provider:"
 
 
-class _Holder(NamedTuple):
+class Holder(NamedTuple):
+    """All that counts of one token."""
+
     person: Principal
     scopes: frozenset[str]
     expires: float
 
 
-def caller_from(claims: Mapping[str, Any], settings: OAuthSettings, defined_roles: Collection[str]) -> Caller:
+def holder_of(claims: Mapping[str, Any], settings: OAuthSettings) -> Holder:
     """Raises `ValueError` when the claims do not say who the caller is."""
     roles = set(settings.default_roles)
     for name, by_value in settings.roles.items():
@@ -40,20 +40,12 @@ def caller_from(claims: Mapping[str, Any], settings: OAuthSettings, defined_role
         attributes,
         settings.user_claim and _name(claims, settings.user_claim),
     )
-    return _caller(_Holder(person, scopes, claims["exp"]), settings, defined_roles)
+    return Holder(person, scopes, claims["exp"])
 
 
-def resumed(reference: str, settings: OAuthSettings, defined_roles: Collection[str]) -> Caller | None:
-    """Nothing is stored of these callers: the reference says all, and arrives only inside a signature."""
-    if not reference.startswith(_REFERENCE):
-        return None
-    return _caller(
-        msgspec.json.decode(reference.removeprefix(_REFERENCE), type=_Holder), settings, defined_roles
-    )
-
-
-def _caller(holder: _Holder, settings: OAuthSettings, defined_roles: Collection[str]) -> Caller:
-    reference = _REFERENCE + msgspec.json.encode(holder, order="sorted").decode()
+def caller_of(
+    holder: Holder, reference: str, settings: OAuthSettings, defined_roles: Collection[str]
+) -> Caller:
     if settings.scope_rule == "ignore":
         return Caller(holder.person, reference, expires=holder.expires)
     # The app gives a user who comes with no scope all of that user's rights.
