@@ -4,7 +4,7 @@ import html
 import re
 import sqlite3
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from enum import Enum
 from socketserver import ThreadingMixIn
 from threading import Thread
@@ -12,7 +12,6 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 import httpx2
 
-from tests.support.browser import tab
 from tests.support.processes import TOKEN
 from transom import Context, Server
 from transom.runtime.results import Media
@@ -144,17 +143,20 @@ def hosted(application):
 
 
 @contextmanager
-def signed_in(browser, console, token=TOKEN, **options):
-    """A tab in which any error in the browser's log, dialog or request to another server fails the test."""
+def watched(page, console):
+    """Any error in the browser's log, dialog or request to another server fails the test."""
     faults = []
     origin = "/".join(console.split("/")[:3]) + "/"
-    with tab(browser, base_url=console, **options) as page:
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith((origin, "data:")) or faults.append(sent.url))
-        page.goto(console.rstrip("/"))
-        page.get_by_label("Admin token").fill(token)
-        press(page, "Sign in")
+    listeners = {
+        "console": lambda message: message.type == "error" and faults.append(message.text),
+        "pageerror": lambda error: faults.append(str(error)),
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+        "request": lambda sent: sent.url.startswith((origin, "data:")) or faults.append(sent.url),
+    }
+    with ExitStack() as stack:
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
         yield page
     assert not faults
 

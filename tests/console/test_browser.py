@@ -2,19 +2,21 @@
 
 import json
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 
 from tests.console.support import (
     MARKUP,
     ODD_TABLE,
+    Visitor,
     cells,
     grant_for,
     hosted,
     press,
     recorded,
-    signed_in,
     token_for,
+    watched,
 )
 from tests.support.browser import tab
 from tests.support.processes import TOKEN, eventually
@@ -22,22 +24,35 @@ from tests.support.wire import call, post
 from transom.console import sign_in_link
 
 
-@pytest.fixture
-def origin(mcp):
-    with hosted(mcp.wsgi) as address:
-        yield address
+@pytest.fixture(scope="module")
+def site(browser):
+    """One address and one tab for all tests, since a new profile costs more than most of them."""
+    site = SimpleNamespace()
+    with (
+        hosted(lambda *request: site.application(*request)) as site.origin,
+        tab(
+            browser, base_url=f"{site.origin}/mcp/console/", permissions=["clipboard-read", "clipboard-write"]
+        ) as site.page,
+    ):
+        yield site
 
 
 @pytest.fixture
-def page(browser, origin):
-    with signed_in(
-        browser, f"{origin}/mcp/console/", permissions=["clipboard-read", "clipboard-write"]
-    ) as page:
-        yield page
+def origin(site, mcp):
+    site.application = mcp.wsgi
+    site.page.context.clear_cookies()
+    return site.origin
+
+
+@pytest.fixture
+def page(site, origin, mcp):
+    cookies = Visitor(mcp).sign_in().http.cookies
+    site.page.context.add_cookies([{"name": name, "value": cookies[name], "url": origin} for name in cookies])
+    with watched(site.page, origin):
+        yield site.page
 
 
 def query(page, text):
-    page.goto("playground")
     page.get_by_label("Query").fill(text)
     page.get_by_label("Rows a page").select_option("25")
     press(page, "Run")
@@ -45,6 +60,7 @@ def query(page, text):
 
 def test_markup_stays_text_everywhere(page, mcp):
     text = f'SELECT name AS "<u>x", id * 2 AS "<s>y" FROM customers ORDER BY id -- {MARKUP}\n\n'
+    page.goto("playground")
     query(page, text)
     assert cells(page) == [[MARKUP, "2"], ["Lan", "4"]]
     assert page.get_by_label("Query").input_value() == text
@@ -64,6 +80,7 @@ def test_markup_stays_text_everywhere(page, mcp):
 
 
 def test_the_playground_pages_warns_and_hints(page, mcp):
+    page.goto("playground")
     query(page, "SELECT id, total FROM orders ORDER BY id")
     press(page, "Next")
     press(page, "Next")
@@ -85,6 +102,7 @@ def test_the_playground_pages_warns_and_hints(page, mcp):
 
 
 def test_the_keyboard_is_enough(page):
+    page.goto("./")
     page.keyboard.press("Tab")
     assert page.inner_text(":focus") == "Skip to the content"
     for _ in range(5):
@@ -210,27 +228,25 @@ def test_a_connection_is_revoked(page, mcp):
     assert [grant.id for grant in mcp.state.grants.all()] == [kept.id]
 
 
-def test_a_link_signs_in_once_and_leaves_no_trace(browser, mcp, origin):
-    link = sign_in_link(mcp, origin, TOKEN)
+def test_a_link_signs_in_once_and_leaves_no_trace(site, mcp, origin):
+    page, link = site.page, sign_in_link(mcp, origin, TOKEN)
     ticket = link.partition("#")[2]
     assert TOKEN not in link
-    with tab(browser) as page:
-        sent = []
-        page.on("request", lambda request: sent.append(request.url + request.headers.get("referer", "")))
+    sent = []
+    page.on("request", lambda request: sent.append(request.url + request.headers.get("referer", "")))
+    page.goto(link, wait_until="commit")
+    page.get_by_role("heading", name="Connect", exact=True).wait_for()
+    assert not any(ticket in text for text in [*sent, page.url])
+    assert page.evaluate("document.cookie") == ""
+    with page.expect_navigation(url="**/console/"):
         page.goto(link, wait_until="commit")
-        page.get_by_role("heading", name="Connect").wait_for()
-        assert not any(ticket in text for text in [*sent, page.url])
-        assert page.evaluate("document.cookie") == ""
-        page.goto("about:blank")
-        page.goto(link, wait_until="commit")
-        page.get_by_role("heading", name="Connect").wait_for()
-    with tab(browser) as page:
-        page.goto(link, wait_until="commit")
-        assert "has been used" in page.inner_text("[role=alert]")
+    page.context.clear_cookies()
+    page.goto(link, wait_until="commit")
+    assert "has been used" in page.inner_text("[role=alert]")
 
 
-def test_two_workers_behind_a_proxy_that_strips_a_prefix(browser, make_mcp):
-    workers = [make_mcp(), make_mcp()]
+def test_two_workers_behind_a_proxy_that_strips_a_prefix(site, origin, mcp, make_mcp):
+    workers = [mcp, make_mcp()]
     turns = cycle(workers)
 
     def proxy(environ, start_response):
@@ -238,12 +254,16 @@ def test_two_workers_behind_a_proxy_that_strips_a_prefix(browser, make_mcp):
         environ |= {"PATH_INFO": environ["PATH_INFO"].removeprefix("/team"), "HTTP_HOST": "127.0.0.1:1"}
         return next(turns).wsgi(environ, start_response)
 
-    with hosted(proxy) as origin, signed_in(browser, f"{origin}/team/mcp/console/") as page:
+    site.application = proxy
+    with watched(site.page, origin) as page:
+        page.goto(f"{origin}/team/mcp/console")
+        page.get_by_label("Admin token").fill(TOKEN)
+        press(page, "Sign in")
         assert "public_url" in page.inner_text("main")
         assert {cookie["path"] for cookie in page.context.cookies()} == {"/team/mcp/console"}
         press(page, "App", "link")
         assert "No app is attached" in page.inner_text("main")
-        page.goto("tools?name=refund")
+        page.goto(f"{origin}/team/mcp/console/tools?name=refund")
         page.get_by_label("code").fill("A-2")
         press(page, "Preview")
         press(page, "Confirm")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.console.support import cells, press, signed_in
+from tests.console.support import cells, press, watched
 from tests.support.browser import tab
 from tests.support.processes import serving
 
@@ -37,48 +37,56 @@ def demo():
         assert "Traceback" not in running.stderr
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
-def test_every_page_fits_and_is_labelled(browser, demo, scheme, width):
-    options = {"color_scheme": scheme, "viewport": {"width": width, "height": 700}}
-    with signed_in(browser, f"{demo.url}/console/", **options) as page:
-        for address, expected in PAGES.items():
-            page.goto(address)
-            assert expected in page.inner_text("main"), address
+@pytest.fixture(scope="module")
+def page(browser, demo):
+    """Signed in by the link that the demo printed."""
+    with tab(browser, base_url=f"{demo.url}/console/") as page, watched(page, demo.url):
+        page.goto(demo.wait_for(r"http://\S+/console/\S+")[0], wait_until="commit")
+        page.get_by_role("heading", name="Connect").wait_for()
+        assert page.inner_text(".who span") == "demo"
+        yield page
+
+
+def test_every_page_fits_and_is_labelled(page):
+    sizes = [320, 1280]
+    for address, expected in PAGES.items():
+        page.goto(address)
+        assert expected in page.evaluate("document.querySelector('main').innerText"), address
+        assert page.evaluate(UNLABELLED) == [], address
+        # Each page begins at the width at which the last one ended.
+        sizes.reverse()
+        for width in sizes:
+            page.set_viewport_size({"width": width, "height": 700})
             assert page.evaluate("document.documentElement.scrollWidth") <= width, address
-            assert page.evaluate(UNLABELLED) == [], address
+
+
+def test_the_colours_follow_the_system(page):
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
         red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
         assert (red < 50) == (scheme == "dark")
 
 
-def test_jpql_gives_the_rows_of_sql_and_a_view_opens(browser, demo):
-    with signed_in(browser, f"{demo.url}/console/") as page:
-        page.goto("playground")
-        page.get_by_label("Query").fill("SELECT COUNT(o) FROM Order o WHERE o.customer.country = 'Vietnam'")
-        page.get_by_label("Language").select_option("JPQL")
-        press(page, "Run")
-        [[count]] = demo.rows(
-            "SELECT COUNT(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE country = 'Vietnam'"
-        )
-        assert cells(page) == [[str(count)]]
-        page.get_by_text("The SQL that ran").click()
-        assert "JOIN" in page.inner_text("details pre")
+def test_jpql_gives_the_rows_of_sql_and_a_view_opens(page, demo):
+    page.goto("playground")
+    page.get_by_label("Query").fill("SELECT COUNT(o) FROM Order o WHERE o.customer.country = 'Vietnam'")
+    page.get_by_label("Language").select_option("JPQL")
+    press(page, "Run")
+    [[count]] = demo.rows(
+        "SELECT COUNT(*) FROM orders o JOIN customers c ON c.id = o.customer_id WHERE country = 'Vietnam'"
+    )
+    assert cells(page) == [[str(count)]]
+    page.get_by_text("The SQL that ran").click()
+    assert "JOIN" in page.inner_text("details pre")
 
-        page.goto("app?q=checkout_several")
-        page.locator("summary").click()
-        assert "storefront.py" in page.inner_text("details")
-
-
-def test_an_artifact_can_be_downloaded(browser, demo):
-    with signed_in(browser, f"{demo.url}/console/") as page:
-        page.goto("tools?name=get_sql_scripts")
-        press(page, "Run")
-        with page.expect_download() as download:
-            page.get_by_role("link", name="Download").click()
-        assert "CREATE TABLE orders" in download.value.path().read_text("utf-8")
+    page.goto("app?q=checkout_several")
+    page.locator("summary").click()
+    assert "storefront.py" in page.inner_text("details")
 
 
-def test_the_printed_link_signs_in(browser, demo):
-    with tab(browser) as page:
-        page.goto(demo.wait_for(r"http://\S+/console/\S+")[0], wait_until="commit")
-        page.get_by_role("heading", name="Connect").wait_for()
-        assert page.inner_text(".who span") == "demo"
+def test_an_artifact_can_be_downloaded(page):
+    page.goto("tools?name=get_sql_scripts")
+    press(page, "Run")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert "CREATE TABLE orders" in download.value.path().read_text("utf-8")
