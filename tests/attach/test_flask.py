@@ -71,6 +71,12 @@ def test_an_app_that_owns_the_endpoint_keeps_it(app):
     assert client.post("/graphql/mcp").status_code == 401
 
 
+def test_template_options_can_be_set_after_attaching(app):
+    attach(app)
+    app.jinja_options = {"variable_start_string": "[[", "variable_end_string": "]]"}
+    assert app.jinja_env.from_string("[[ ezyfunctions is defined ]]").render() == "True"
+
+
 def test_the_settings_under_app_can_be_keywords(app):
     mcp = attach(app, load_user={"1": ANN}.get, app={"user": 1})
     probes.install(mcp, lambda ctx: {}, None)

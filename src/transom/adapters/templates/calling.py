@@ -17,7 +17,7 @@ def install(hub: Hub, app: App) -> None:
     if app.framework == "django":
         _install_in_django(FunctionCaller(hub, _wait_in_django))
     elif app.framework == "flask":
-        _offer(app.native.jinja_env, FunctionCaller(hub))
+        _install_in_flask(app.native, FunctionCaller(hub))
     else:
         _install_in_starlette(app.native, FunctionCaller(hub, _wait_in_starlette))
 
@@ -26,6 +26,20 @@ def _offer(environment: Any, caller: FunctionCaller) -> None:
     from transom.adapters.templates.jinja_global import offer_to
 
     offer_to(environment, caller)
+
+
+def _install_in_flask(app: Any, caller: FunctionCaller) -> None:
+    """Making the environment here would fix its options before the app has set them all."""
+    create = app.create_jinja_environment
+
+    def create_jinja_environment() -> Any:
+        _offer(environment := create(), caller)
+        return environment
+
+    if "jinja_env" in vars(app):
+        _offer(app.jinja_env, caller)
+    else:
+        app.create_jinja_environment = create_jinja_environment
 
 
 def _install_in_django(caller: FunctionCaller) -> None:

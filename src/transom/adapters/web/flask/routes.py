@@ -15,8 +15,6 @@ from transom.transports.web import blocking_chunks
 from transom.transports.wsgi import request_from
 
 ENDPOINT = "transom"
-#: Marks a real request for Transom, as against the one that is made up around a handler.
-_FROM_OUTSIDE = "transom.from_outside"
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
@@ -38,8 +36,15 @@ class Routes:
         ]
         for rule in dict.fromkeys(rules):
             self._app.add_url_rule(rule, ENDPOINT, transom, methods=_METHODS)
-        self._app.before_request_funcs.setdefault(None, []).insert(0, self._past_login_walls)
-        flask.request_started.connect(self._give_way, self._app, weak=False)
+        usual = self._app.preprocess_request
+
+        def preprocess_request(*arguments: Any) -> Any:
+            # All that the app's other requests pay. A hook or a signal costs several times as much.
+            if flask.request.endpoint != ENDPOINT or self._gives_way():
+                return usual(*arguments)
+            return self._past_login_walls()
+
+        vars(self._app)["preprocess_request"] = preprocess_request
 
     def _respond(self) -> flask.Response:
         request = flask.request._get_current_object()  # type: ignore[attr-defined]
@@ -59,12 +64,10 @@ class Routes:
     def _past_login_walls(self) -> Any:
         """Run the app's hooks. One that asks to sign in is overruled, since Transom has its own gate."""
         request = flask.request
-        if _FROM_OUTSIDE not in request.environ:
-            return None
+        for preprocess in self._app.url_value_preprocessors.get(None, ()):
+            preprocess(request.endpoint, request.view_args)
         _exempt_from_csrf(self._app, self._app.view_functions[ENDPOINT])
-        for hook in self._app.before_request_funcs[None]:
-            if hook == self._past_login_walls:
-                continue
+        for hook in self._app.before_request_funcs.get(None, ()):
             try:
                 verdict = self._app.ensure_sync(hook)()
             except HTTPException as refusal:
@@ -75,21 +78,19 @@ class Routes:
                     return answer
         return self._app.view_functions[ENDPOINT]()
 
-    def _give_way(self, app: flask.Flask, **details: Any) -> None:
+    def _gives_way(self) -> bool:
+        """If the request is the app's after all, route it again without Transom's rules."""
         request = flask.request
-        if request.endpoint != ENDPOINT:
-            return
-        if not self._router.find(request.path) or self._yields(request.path, request.method):
-            adapter = app.create_url_adapter(request)
-            if adapter:
-                adapter.map = self._own_map
-                try:
-                    request.url_rule, arguments = adapter.match(return_rule=True)
-                    request.view_args = dict(arguments)
-                except HTTPException as miss:
-                    request.url_rule, request.view_args, request.routing_exception = None, None, miss
-        else:
-            request.environ[_FROM_OUTSIDE] = True
+        if self._router.find(request.path) and not self._yields(request.path, request.method):
+            return False
+        if adapter := self._app.create_url_adapter(request):
+            adapter.map = self._own_map
+            try:
+                request.url_rule, arguments = adapter.match(return_rule=True)
+                request.view_args = dict(arguments)
+            except HTTPException as miss:
+                request.url_rule, request.view_args, request.routing_exception = None, None, miss
+        return True
 
     @cached_property
     def _own_map(self) -> Map:
