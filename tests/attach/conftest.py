@@ -8,7 +8,15 @@ from tests.attach.support import DEPLOYMENTS, OWN_SERVERS, Project, deployed
 
 @pytest.fixture(scope="session")
 def project_of(tmp_path_factory):
-    return cache(lambda framework: Project.seeded(framework, tmp_path_factory.mktemp(framework)))
+    with ExitStack() as stack:
+
+        @cache
+        def seeded(framework):
+            project = Project.seeded(framework, tmp_path_factory.mktemp(framework))
+            stack.callback(project.state.close)
+            return project
+
+        yield seeded
 
 
 @pytest.fixture(scope="package")

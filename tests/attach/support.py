@@ -6,6 +6,7 @@ import sys
 import uuid
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import httpx2
@@ -56,9 +57,12 @@ class Project:
     def env(self):
         return {"TRANSOM_STATE": self.folder / "state.db", "TRANSOM_TOKEN": TOKEN}
 
+    @cached_property
+    def state(self):
+        return open_state(str(self.folder / "state.db"), self.folder)
+
     def token(self, user, **rights):
-        with closing(open_state(str(self.folder / "state.db"), self.folder)) as state:
-            return create_token(state.tokens, uuid.uuid4().hex, user=user, **rights)
+        return create_token(self.state.tokens, uuid.uuid4().hex, user=user, **rights)
 
     def execute(self, sql):
         with closing(sqlite3.connect(self.folder / "app.db", timeout=PATIENCE)) as connection, connection:

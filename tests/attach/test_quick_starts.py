@@ -4,6 +4,7 @@ import asyncio
 import re
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,17 @@ FACTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def example_of(tmp_path_factory):
+    @cache
+    def set_up(framework):
+        folder = shutil.copytree(ROOT / "examples" / framework, tmp_path_factory.mktemp(framework) / "shop")
+        assert run([sys.executable, *SET_UP[framework]], cwd=folder).returncode == 0
+        return folder
+
+    return set_up
+
+
 @pytest.mark.parametrize(
     ("framework", "program", "arguments"),
     [
@@ -31,11 +43,11 @@ FACTS = {
         ("fastapi", uvicorn, ["shop:app"]),
         ("fastapi", gunicorn, ["shop:app", "--preload", "--worker-class", "uvicorn.workers.UvicornWorker"]),
         ("flask", gunicorn, ["shop:app"]),
+        ("flask", uvicorn, ["shop:app", "--interface", "wsgi"]),
     ],
 )
-def test_the_official_client_is_served_by_two_workers(tmp_path, framework, program, arguments):
-    folder = shutil.copytree(ROOT / "examples" / framework, tmp_path / "shop")
-    assert run([sys.executable, *SET_UP[framework]], cwd=folder).returncode == 0
+def test_the_official_client_is_served_by_two_workers(example_of, framework, program, arguments):
+    folder = example_of(framework)
     tool, table, count = FACTS[framework]
 
     async def converse(url, mode):
