@@ -116,3 +116,35 @@ def test_postgresql_options_are_kept(run, make_database):
     )
     found, _ = run(OPTIONS, make_database("postgresql", script), log__models=LOG)
     assert found == {"rows": [[7]], "zone": "Asia/Tokyo", "named": ["default"]}
+
+
+TWO_KEYS = """
+from django.db import models
+
+class Person(models.Model): pass
+class Coach(Person):
+    badge = models.AutoField(primary_key=True)
+    person = models.OneToOneField(Person, models.CASCADE, parent_link=True)
+"""
+COACHES = """
+import django
+from django.conf import settings
+from django.core.management import call_command
+from types import SimpleNamespace
+
+settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "main.db"}},
+                   INSTALLED_APPS=["club"], DEFAULT_AUTO_FIELD="django.db.models.AutoField")
+django.setup()
+call_command("migrate", run_syncdb=True, verbosity=0)
+from club.models import Coach
+Coach.objects.create(badge=7)
+server = Server()
+add_app_databases(SimpleNamespace(framework="django"), server.databases, server.add_database)
+report(keys=ask(server, "SELECT c.pk, c.id FROM Coach c, Person p WHERE c = p"),
+       codes=[ask(server, q)["code"] for q in ("SELECT ID(c) FROM Coach c", "FROM Coach c WHERE c = 7")])
+"""
+
+
+def test_a_child_with_two_keys_is_not_taken_for_either_number(run):
+    found, _ = run(COACHES, club__models=TWO_KEYS)
+    assert found == {"keys": [[7, 1]], "codes": ["refused", "syntax"]}

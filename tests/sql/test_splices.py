@@ -136,3 +136,22 @@ def test_a_look_up_on_a_masked_table_reads_one_row(database, having):
     steps = execute(big.url, f"EXPLAIN {plan.sql}")
     assert "const" in [step[3] for step in steps]
     assert max(int(step[8] or 0) for step in steps) <= 2
+
+
+def test_a_table_is_kept_apart_however_it_is_written(people):
+    database, guard = people
+    schema = database.catalog.search_path[0]
+    query = (
+        "{0} SELECT {2}.id FROM {1} JOIN sales o ON o.buyer = {2}.id GROUP BY {2}.id, {2}.rep"
+        " HAVING COUNT(*) > (SELECT COUNT(*) FROM staff e WHERE e.id = {2}.rep)"
+    )
+    for parts in (
+        ("WITH filtered AS (SELECT * FROM masked)", "filtered", "filtered"),
+        ("WITH w (id, rep) AS (SELECT id, rep FROM masked)", "w", "w"),
+        ("", f"{schema}.of_masked", f"{schema}.of_masked"),
+        ("", "(SELECT*FROM(SELECT*FROM masked)i)AS c", "c"),
+        ("", "(SELECT * FROM masked UNION ALL SELECT * FROM masked WHERE id < 0) c", "c"),
+    ):
+        text = query.format(*parts)
+        assert sorted(database.rows(text, guard)) == [(1,), (3,), (6,)], text
+        assert database.rows(f"SELECT (SELECT COUNT(*) FROM ({text}) n)", guard) == [(3,)], text

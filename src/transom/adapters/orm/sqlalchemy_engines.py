@@ -60,7 +60,8 @@ def _named(engines: Iterable[Engine]) -> list[AppDatabase]:
 
 
 def _family(kind: type) -> list[type]:
-    return [kind, *(each for subclass in kind.__subclasses__() for each in _family(subclass))]
+    subclasses: list[type] = kind.__subclasses__()
+    return [kind, *(each for subclass in subclasses for each in _family(subclass))]
 
 
 def _imported(module: str, name: str) -> list[type]:
