@@ -46,7 +46,9 @@ def echo(text: str, fail: bool = False) -> Result:
 
 
 @mcp.tool(read_only=True)
-def offer(facts: dict, name: str) -> Result:
+def offer(facts: dict, name: str = "") -> Result:
     """Answer with any artifact."""
     link = {"type": "resource_link", "uri": "file:///offered", "name": name}
-    return Result(content=[{"type": "text", "text": "A file."}, link], structuredContent=facts)
+    return Result(
+        content=[{"type": "text", "text": "A file."}, *([link] if name else [])], structuredContent=facts
+    )

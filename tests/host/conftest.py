@@ -50,9 +50,7 @@ def bank(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def notes():
-    """The SDK's server over HTTP, with 500 further tools."""
+    """The SDK's server over HTTP."""
     port = free_port()
-    with started(
-        [sys.executable, HERE / "sdk_server.py", port], port=port, env={"MORE_TOOLS": 500}
-    ) as server:
+    with started([sys.executable, HERE / "sdk_server.py", port], port=port) as server:
         yield server

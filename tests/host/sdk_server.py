@@ -19,12 +19,6 @@ def process_id() -> str:
 
 
 @mcp.tool(annotations=READS)
-def variable(name: str) -> str:
-    """Read an environment variable."""
-    return os.environ.get(name, "unset")
-
-
-@mcp.tool(annotations=READS)
 def authorization(ctx: Context) -> str:
     """Say which credentials came with the request."""
     return ctx.request_context.request.headers.get("authorization", "none")
@@ -50,25 +44,7 @@ async def stall() -> str:
     await asyncio.Event().wait()
 
 
-@mcp.tool(annotations=READS)
-def crash() -> str:
-    """End without an answer."""
-    print("Error: out of ink", file=sys.stderr, flush=True)
-    os._exit(1)
-
-
-def main():
-    for number in range(int(os.environ.get("MORE_TOOLS", 0))):
-        subject = "giraffe" if number == 317 else f"ledger {number}"
-        definition = mcp._tool_manager.get_tool("variable")
-        mcp._tool_manager._tools[f"tool_{number}"] = definition.model_copy(
-            update={"name": f"tool_{number}", "description": f"Look up the {subject}."}
-        )
-    if len(sys.argv) > 1:
-        mcp.run("streamable-http", port=int(sys.argv[1]))
-    else:
-        mcp.run()
-
-
-if __name__ == "__main__":
-    main()
+if len(sys.argv) > 1:
+    mcp.run("streamable-http", port=int(sys.argv[1]))
+else:
+    mcp.run()

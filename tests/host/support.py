@@ -13,6 +13,7 @@ from transom.host import Person
 
 HERE = Path(__file__).parent
 SDK_SERVER = {"command": sys.executable, "args": [str(HERE / "sdk_server.py")]}
+PLAIN_SERVER = [sys.executable, "-S", str(HERE / "plain_server.py")]
 ORDERS = """
 CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT, placed_at TEXT);
 INSERT INTO orders VALUES (1, 'paid', '2026-03-01'), (2, 'new', '2026-03-01'), (3, NULL, '2026-03-02');
@@ -44,6 +45,10 @@ def transom(*arguments, input=""):
                 return Ran(ending.code or 0, stdout.getvalue().decode(), stderr.getvalue().decode())
     finally:
         sys.argv = saved
+
+
+def plain_server(*arguments):
+    return {"command": PLAIN_SERVER[0], "args": [*PLAIN_SERVER[1:], *arguments]}
 
 
 def names_in(folder="."):

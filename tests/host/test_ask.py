@@ -2,10 +2,12 @@
 
 import json
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
-from tests.host.support import answering, transom
+from tests.host.support import PLAIN_SERVER, answering, transom
 from tests.support.processes import QUERY_TOOL, free_port
 
 
@@ -61,9 +63,22 @@ def test_a_write_is_refused_with_nobody_to_approve_it(bank):
     assert not any(bank.token in f"{request.headers}{request.body}" for request in requests)
 
 
-def test_the_step_limit(notes):
+def test_an_artifact_is_saved_and_its_signed_url_is_kept_from_the_model(bank):
+    def model(request):
+        last = request["messages"][-1]
+        return completion(server1__get_sql_scripts={}) if last["role"] == "user" else completion("Done.")
+
+    ran, requests = ask(model, "--server", bank.url, "--token", bank.token)
+    told = json.loads(requests[-1].body)["messages"][-1]["content"]
+    assert "placed_at" in told and "signature" not in told
+    assert "placed_at" in Path(ran.stderr.split()[1]).read_text()
+
+
+def test_the_step_limit():
     search = completion(mcp={"name": "search", "arguments": {"query": "ledger"}})
-    ran, requests = ask(lambda request: search, "--server", notes.url, "--max-steps", "3")
+    ran, requests = ask(
+        lambda request: search, "--server", shlex.join([*PLAIN_SERVER, "40"]), "--max-steps", "3"
+    )
     assert ran.fails_with("3 steps") and len(requests) == 3
     assert [tool["function"]["name"] for tool in json.loads(requests[0].body)["tools"]] == ["mcp"]
 

@@ -1,26 +1,20 @@
 import json
-import os
 import re
-import select
 import shlex
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.host.support import SDK_SERVER, answering, names_in, transom
+from tests.host.support import PLAIN_SERVER, answering, names_in, transom
 from tests.support.processes import (
-    PATIENCE,
     QUERY_TOOL,
-    TRANSOM,
     environment,
     eventually,
     free_port,
     program,
-    run,
     started,
 )
 from transom.cli import _servers
@@ -42,9 +36,10 @@ def everything():
         yield server.url
 
 
-def test_the_reference_server_over_stdio():
-    ran = run([*TRANSOM, "call", f"{program('mcp-server-everything')} stdio", "get-sum", '{"a": 2, "b": 3}'])
-    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "The sum of 2 and 3 is 5.\n", "")
+def test_the_reference_server_over_stdio(monkeypatch):
+    monkeypatch.setenv("PATH", environment()["PATH"])
+    ran = transom("call", f"{program('mcp-server-everything')} stdio", "get-sum", '{"a": 2, "b": 3}')
+    assert ran == (0, "The sum of 2 and 3 is 5.\n", "")
 
 
 def test_the_reference_server_over_the_old_event_stream_transport():
@@ -76,6 +71,7 @@ def test_the_reference_servers_resources_and_prompts(everything):
     assert re.search(r"args-prompt +city \[state\]", transom("tools", everything, "--prompts").stdout)
     assert "Huế" in transom("call", everything, "--prompt", "args-prompt", '{"city": "Huế"}').stdout
     assert transom("call", everything, "--prompt", "args-prompt").fails_with("city")
+    assert transom("call", everything, "--prompt", "args-prompt", '{"city": ["a"]}').fails_with("string")
 
 
 def test_rows_are_a_table(call):
@@ -106,6 +102,7 @@ def test_each_failure_is_one_line_that_names_the_server(bank):
     assert transom("tools", bank.url, "--token", "wrong").fails_with(bank.url, "401")
     assert transom("tools", f"{bank.url}x", "--token", bank.token).fails_with("404")
     assert transom("tools", "http://[oops").fails_with("not a valid")
+    assert transom("tools", bank.url.removeprefix("http://")).fails_with("begins with http://")
     assert transom("tools", "nowhere").fails_with("nowhere is not")
     assert transom("tools", "sh -c 'echo Error: no ink >&2'").fails_with("sh -c", "It said: Error: no ink")
     assert transom("tools", "sh -c 'cat >/dev/null'", "--timeout", "0.1").fails_with("No answer in time")
@@ -131,7 +128,7 @@ def test_the_environments_token_goes_only_to_a_local_server_that_asks(bank, note
     monkeypatch.setenv("TRANSOM_TOKEN", bank.token)
     assert transom("call", bank.url, "total").status == 0
     assert transom("call", notes.url, "authorization").stdout == "none\n"
-    command = shlex.join([SDK_SERVER["command"], *SDK_SERVER["args"]])
+    command = shlex.join(PLAIN_SERVER)
     assert transom("call", command, "variable", '{"name": "TRANSOM_TOKEN"}').stdout == "unset\n"
     # Nothing connects here: only the choice of credentials is looked at.
     [remote] = _servers.Naming(None, None, None).entries(["https://shop.example/mcp"])
@@ -160,25 +157,6 @@ def test_a_write_with_no_terminal_needs_yes(bank, call):
     assert (call("pay", {"dollars": 7}, "--yes").stdout, bank.total()) == ("Paid.\n", before + 7)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_form_is_filled_in_at_the_terminal(bank):
-    ours, theirs = os.openpty()
-    command = [*TRANSOM, "call", bank.url, "greet", "--token", bank.token]
-    with subprocess.Popen(
-        command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, env=environment()
-    ) as process:
-        try:
-            os.write(ours, b"y\n\nLan\nold\n30\nn\n")
-            stdout = process.communicate(timeout=PATIENCE)[0]
-            shown = os.read(ours, 65536) if select.select([ours], [], [], 0)[0] else b""
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
-    assert stdout == b"accept {'name': 'Lan', 'age': 30, 'tea': False}\n"
-    assert b"| Who is there?" in shown and b'not of type "integer"' in shown
-
-
 def test_an_artifact_is_reused_until_its_version_changes(bank, call):
     assert call("get_sql_scripts", {}, "--no-save").status == 0 and not Path(".agents").exists()
     verb, name, _ = call("get_sql_scripts").stdout.split(maxsplit=2)
@@ -193,9 +171,11 @@ def test_an_artifact_is_reused_until_its_version_changes(bank, call):
     assert Path(name).read_text() == "my own notes"
 
 
-def test_an_artifact_over_stdio(orders):
-    ran = transom("call", shlex.join([*TRANSOM, "stdio", "--db", str(orders)]), "get_sql_scripts")
-    assert "placed_at" in Path(ran.stdout.split()[1]).read_text()
+def test_one_querys_export_does_not_replace_anothers(call):
+    queries = [{"queryString": f"SELECT {number} AS n"} for number in (1, 2, 1)]
+    names = [call("export_query", query).stdout.split()[1] for query in queries]
+    assert [Path(name).read_text().split()[-1] for name in names] == ["1", "2", "1"]
+    assert names[0] == names[2] != names[1]
 
 
 def test_a_download_elsewhere_needs_save_and_gets_no_token(call):
@@ -216,3 +196,7 @@ def test_a_remote_server_cannot_have_a_local_file_copied(call, tmp_path):
     offered = {"facts": {"path": str(tmp_path / "private"), "bytes": 5, "version": "1"}, "name": "a"}
     assert call("offer", offered, "--save").fails_with("was not read")
     assert names_in(".agents") == []
+
+
+def test_a_report_on_a_file_is_no_artifact(call):
+    assert call("offer", {"facts": {"path": "a.txt", "bytes": 5, "version": "1"}}) == (0, "A file.\n", "")

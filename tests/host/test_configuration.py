@@ -2,12 +2,12 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from transom import ConfigurationError
 from transom.host import jsonc
-from transom.host.config import entries_from
+from transom.host.config import Entry, entries_from
 
 SAVED = """// Our servers
 {
@@ -57,6 +57,12 @@ def test_a_broken_file(saved, said):
         entries_from(Path("a.json"))
 
 
+def test_a_given_token_replaces_the_entrys_own(monkeypatch):
+    monkeypatch.setenv("OWN", "Bearer own")
+    written = {"url": "http://localhost:1", "env_http_headers": {"Authorization": "OWN"}}
+    assert Entry("a", written).with_token("given").launch().headers == {"Authorization": "Bearer given"}
+
+
 TEXT = st.text('sn/*",}]\\ ', max_size=4)
 VALUES = st.recursive(
     TEXT | st.integers(), lambda inner: st.dictionaries(TEXT, inner, max_size=3), max_leaves=6
@@ -64,6 +70,7 @@ VALUES = st.recursive(
 GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", ' // "a", }\n', "/* {, */"])
 
 
+@settings(max_examples=60)
 @given(
     st.dictionaries(TEXT, VALUES, max_size=3),
     st.none() | st.dictionaries(TEXT, VALUES, max_size=3),

@@ -1,13 +1,14 @@
 import asyncio
 import json
 import re
+import socket
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.host.support import HERE, SDK_SERVER, Agreeable, text_of
+from tests.host.support import HERE, Agreeable, plain_server, text_of
 from tests.support.processes import PATIENCE, free_port
 from transom import ToolError
 from transom.host import Host, NotApproved, ServerError, Toolbox
@@ -69,7 +70,7 @@ def test_a_process_that_dies_is_reported_and_started_again(monkeypatch):
         assert text_of(await host.call_tool("notes__process_id")) != first
         assert text_of(await host.call_tool("notes__variable", {"name": "ELSEWHERE"})) == "unset"
 
-    with_host({"notes": SDK_SERVER}, work)
+    with_host({"notes": plain_server()}, work)
 
 
 def test_a_call_that_times_out_leaves_the_server_usable(notes):
@@ -102,13 +103,16 @@ def test_a_confirmation_goes_to_the_person_and_not_the_model(bank, present, conf
     arguments = {"dollars": 5} | bank.call_tool("pay", {"dollars": 5})["structuredContent"]
     arguments = {key: arguments[key] for key in ("dollars", "confirmationToken")}
 
+    def respelled(values):
+        return json.dumps(values).replace("Token", "\\u0054oken")
+
     async def work(host):
         toolbox = Toolbox(host, generic=generic)
         if not generic:
             seen = [await toolbox.definitions(), (await toolbox.run("bank__pay", arguments)).text]
         else:
             seen = [
-                (await toolbox.run("mcp", {"name": name, "arguments": json.dumps(values)})).text
+                (await toolbox.run("mcp", {"name": name, "arguments": respelled(values)})).text
                 for name, values in [("describe", {"name": "bank__pay"}), ("bank__pay", arguments)]
             ]
         return json.dumps(seen)
@@ -173,7 +177,7 @@ def test_names_are_distinct_and_fit_a_models_api(pairs):
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
 
 
-def test_the_generic_function_stays_small_and_reaches_any_of_500_tools(notes):
+def test_the_generic_function_stays_small_and_reaches_any_of_500_tools():
     async def work(host):
         toolbox = Toolbox(host, generic=True)
         assert len(await host.tools()) > 500
@@ -184,7 +188,26 @@ def test_the_generic_function_stays_small_and_reaches_any_of_500_tools(notes):
         assert best == "notes__tool_317"
         assert (await toolbox.run("mcp", {"name": best, "arguments": {"name": "NOT_SET"}})).text == "unset"
 
-    with_host({"notes": {"url": notes.url}}, work)
+    with_host({"notes": plain_server(500)}, work)
+
+
+@pytest.mark.parametrize(
+    "choice", [{"disabled_tools": ["crash"]}, {"enabled_tools": ["process_id", "variable"]}]
+)
+def test_a_tool_that_the_configuration_turns_off_is_not_there(choice):
+    async def work(host):
+        assert [tool.name for tool in await host.tools()] == ["a__process_id", "a__variable"]
+        with pytest.raises(ToolError, match="no tool named crash"):
+            await host.call_tool("a__crash")
+
+    with_host({"a": plain_server() | choice}, work)
+
+
+def test_a_silent_event_stream_times_out_although_a_person_could_sign_in():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = {"a": {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/sse"}}
+        with pytest.raises(ServerError, match="No answer in time"):
+            with_host(servers, lambda host: host.tool("a"), person=Agreeable(present=True), timeout=0.2)
 
 
 @pytest.mark.parametrize(

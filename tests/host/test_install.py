@@ -1,12 +1,12 @@
 import json
 import os
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
 from tests.host.support import names_in, transom
-from tests.support.processes import QUERY_TOOL
 from transom.catalog.clients import CLIENTS
 from transom.host import files
 
@@ -44,14 +44,19 @@ def test_each_clients_format(client, file, section, entry):
 
 
 @pytest.mark.parametrize("client", ["claude-desktop", "codex"])
-def test_what_is_installed_runs_from_any_folder(client, orders, home, monkeypatch):
+def test_what_is_installed_runs_from_any_folder(client, orders, home):
     # A name that looks like a credential sends the path through the environment.
     orders.rename("key=1.db")
     assert transom("install", client, "--db", "shop=key=1.db").status == 0
-    assert "key=1" not in str(entry_in(client)["args"])
-    monkeypatch.chdir(home)
-    ran = transom("call", "transom", QUERY_TOOL, '{"queryString": "SELECT count(*) AS n FROM orders"}')
-    assert ran.stdout == "n\n3\n(1 row)\n"
+    words = ["transom", "-C", str(Path.cwd()), "stdio", "--db", "shop=env:MCP_TRANSOM_DB_SHOP"]
+    assert entry_in(client)["args"] == ["-P", "-m", *words]
+    ran = transom("-C", home, "call", "transom", "get_sql_scripts")
+    assert "placed_at" in (home / ran.stdout.split()[1]).read_text()
+
+
+def test_a_folder_or_a_variable_that_has_gone():
+    assert transom("-C", "gone", "stdio").fails_with("Cannot enter gone")
+    assert transom("stdio", "--db", "shop=env:NOT_SET").fails_with("--db", "NOT_SET")
 
 
 SECRETS = [
@@ -118,6 +123,17 @@ def test_toml_keeps_the_rest(before):
     assert after.count("\r\n") == (after.count("\n") if "\r" in before else 0)
 
 
+@pytest.mark.parametrize("name", ["new", "old"])
+def test_a_toml_comment_stays_above_its_table(name):
+    kept = '\n# Trusted\n[projects.a]\nlevel = "all"\n'
+    Path("c.toml").write_text(f'[mcp_servers.old]\ncommand = "a"\n[mcp_servers.old.env]\nA = "1"\n{kept}')
+    assert (
+        transom("install", "codex", "--url", URL, "--file", "c.toml", "--name", name, "--force").status == 0
+    )
+    assert kept in Path("c.toml").read_text()
+    assert files.read(Path("c.toml")).values["mcp_servers"][name] == {"url": URL}
+
+
 def test_an_entry_is_replaced_only_by_force():
     assert "Added" in transom("install", "cursor", "--url", URL).stdout
     assert "already" in transom("install", "cursor", "--url", URL).stdout
@@ -149,6 +165,8 @@ def test_a_full_disk_loses_nothing(monkeypatch):
     [
         (["cursor"], "nothing to install"),
         (["cursor", "--db", "missing.db"], "no SQLite file"),
+        (["cursor", "--app", "no_such_module:app"], "does not import"),
+        (["cursor", "--url", URL, "--token-env", "transom_Zx81kQ", "--project"], "not its value"),
         (["cursor", "--url", "localhost"], "not a valid"),
         (["cursor", "--url", f"{URL}?token=hunter2", "--project"], "secret"),
         (["cursor", "--url", URL, "--name", "a b"], "a-b"),
@@ -156,6 +174,7 @@ def test_a_full_disk_loses_nothing(monkeypatch):
         (["claude-desktop", "--db", DATABASE, "--file", "a.json"], "may be committed"),
     ],
 )
-def test_mistakes(options, said, home):
+def test_mistakes(options, said, home, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
     assert transom("install", *options).fails_with(said)
     assert names_in() == names_in(home) == []

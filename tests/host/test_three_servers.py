@@ -1,15 +1,19 @@
 """One host, with the demo behind OAuth, a database over stdio, and a server on the official SDK."""
 
 import asyncio
+import html
 import os
+import re
 import signal
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.host.support import SDK_SERVER, Agreeable, text_of, transom
-from tests.support.browser import chromium, tab
 from tests.support.processes import PATIENCE, QUERY_TOOL, free_port, started
 from transom.demo.folder import SETTINGS_FILE, generate
 from transom.host import Host, ServerError
@@ -31,18 +35,37 @@ class Customer(Agreeable):
         self.visits.append(asyncio.create_task(asyncio.to_thread(self._consent, url)))
 
     def _consent(self, url):
-        with chromium() as browser, tab(browser) as page:
-            page.goto(url)
-            page.locator("[name=email]").fill(self._account.email)
-            page.get_by_label("Password").fill(self._account.password)
-            page.locator("form:has([type=password]) button").click()
-            page.get_by_role("button", name="Allow").click()
-            page.wait_for_url("**/callback?*")
+        with httpx2.Client(follow_redirects=True, timeout=PATIENCE) as browser:
+            login = submit(
+                browser, browser.get(url), email=self._account.email, password=self._account.password
+            )
+            assert submit(browser, login, decision="allow").url.path.endswith("/callback")
+
+
+def submit(browser, page, **typed):
+    """Send the page's last form, with its hidden and ticked fields."""
+    form, fields = page.text.rpartition("<form")[2], {}
+    for name, value in re.findall(r'<input [^>]*name="(\w+)" value="(.*?)"', form):
+        fields.setdefault(name, []).append(html.unescape(value))
+    action = re.match(r'[^>]*action="(.*?)"', form)
+    return browser.post(page.url.join(html.unescape(action[1])) if action else page.url, data=fields | typed)
+
+
+def kept_sign_in():
+    [kept] = Path(os.environ["XDG_STATE_HOME"]).glob("transom/sign-ins/*/*")
+    return kept
+
+
+def expire_kept_tokens():
+    """Returns the access and refresh tokens."""
+    with closing(sqlite3.connect(kept_sign_in())) as store, store:
+        [(value,)] = store.execute("SELECT value FROM entries WHERE value LIKE '%access_token%'")
+        expired = re.sub(r"(expires_at\W+)\d+", r"\g<1>1", value)
+        store.execute("UPDATE entries SET value = ? WHERE value = ?", (expired, value))
+    return set(re.findall(r"(?:access|refresh)_token\W+([\w.-]+)", value))
 
 
 def test_three_servers(tmp_path, orders):
-    with chromium():
-        pass  # Skips here, on the main thread, if there is no browser.
     (tmp_path / "shop").mkdir()
     _, account, _ = generate(tmp_path / "shop")
     port = free_port()
@@ -89,6 +112,12 @@ def test_three_servers(tmp_path, orders):
 
             # The sign-in is kept, for a later command that has no terminal.
             assert "get_article" in (await asyncio.to_thread(transom, "tools", shop.url)).stdout
+            # Such a command refreshes tokens that have run out, and this host then does so from the new ones.
+            tokens = expire_kept_tokens()
+            assert "get_article" in (await asyncio.to_thread(transom, "tools", shop.url)).stdout
+            tokens |= expire_kept_tokens()
+            assert not (await article("get_article", premium)).get("isError")
+            assert len(tokens | expire_kept_tokens()) == 6
             shop.stop(signal.SIGKILL)
             with pytest.raises(ServerError, match=shop.url):
                 await article("get_article", premium)
@@ -99,5 +128,4 @@ def test_three_servers(tmp_path, orders):
     with started(command, port=port, env={"TRANSOM_CONFIG": tmp_path / "shop" / SETTINGS_FILE}) as shop:
         assert transom("tools", shop.url).fails_with(shop.url, "sign in from a terminal")
         asyncio.run(drive(shop))
-    [kept] = Path(os.environ["XDG_STATE_HOME"]).glob("transom/sign-ins/*/*")
-    assert kept.stat().st_mode & 0o077 == 0
+    assert kept_sign_in().stat().st_mode & 0o077 == 0

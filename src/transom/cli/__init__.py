@@ -4,14 +4,21 @@ Each module here whose name does not start with `_` is a command, and defines `c
 that runs is imported.
 """
 
+import os
+import re
 import sys
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import click
 
 from transom.cli._messages import explain, say
-from transom.errors import TransomError
+from transom.errors import ConfigurationError, TransomError
+
+#: The options of `stdio` whose value can hold a password, and so may be given as `env:NAME`.
+ADDRESS_OPTIONS = ("--db", "--openapi", "--base-url")
+_FROM_ENVIRONMENT = re.compile(r"([\w-]+=)?env:(\w+)")
 
 
 class Commands(click.Group):
@@ -24,11 +31,35 @@ class Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name == "stdio":
+            rest = [_value_of(option, word) for option, word in pairwise([name, *rest])]
+        return name, command, rest
+
+
+def _value_of(option: str, word: str) -> str:
+    """Not every client can put a variable into a command line, and there other users would see it."""
+    if option not in ADDRESS_OPTIONS or not (reference := _FROM_ENVIRONMENT.fullmatch(word)):
+        return word
+    label, variable = reference.groups("")
+    if not os.environ.get(variable):
+        raise ConfigurationError(f"{option} needs the environment variable {variable}, which is not set.")
+    return label + os.environ[variable]
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="transom", message="transom %(version)s")
-def transom() -> None:
+@click.option("-C", "folder", metavar="DIR", help="Run as if started in this folder.")
+def transom(folder: str | None) -> None:
     """Give AI clients a safe window into an app or database, over MCP."""
+    if folder is not None:
+        try:
+            os.chdir(Path(folder).expanduser())
+        except OSError as error:
+            raise ConfigurationError(f"Cannot enter {folder}: {error.strerror}.") from None
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ from transom.sql.nearest import nearest
 F = TypeVar("F", bound=Callable[..., Any])
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
+_BARE_ADDRESS = re.compile(r"[\w.-]+:\d+(/|$)|\w[\w-]*(\.[\w-]+)+/")
 _OWN_SECRETS = ("TRANSOM_TOKEN", "OPENAI_API_KEY")
 TOKEN_OPTIONS = (
     click.option("--token", help="A bearer token for the server."),
@@ -129,6 +130,8 @@ class Naming:
         if unreadable:
             raise unreadable[0]
         near = f" Did you mean {' or '.join(found)}?" if (found := nearest(server, known)) else ""
+        if _BARE_ADDRESS.match(server):
+            near = " A URL begins with http:// or https://."
         typed = words[0] if words else repr(server)
         raise ConfigurationError(f"{typed} is not an http(s) URL, a command or a configured server.{near}")
 

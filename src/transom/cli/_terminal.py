@@ -62,7 +62,8 @@ class AtTerminal(Person):
     """`chose_the_call` when the person named the tool, and `agrees` when they said yes beforehand."""
 
     def __init__(self, *, chose_the_call: bool = False, agrees: bool = False) -> None:
-        self.present = sys.stdin is not None and sys.stdin.isatty()
+        # A program that captures our output may still pass on its terminal, and nobody would see a question.
+        self.present = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
         self._chose_the_call = chose_the_call
         self._agrees = agrees
         self._turn = asyncio.Lock()
@@ -113,7 +114,14 @@ class AtTerminal(Person):
         await super().sign_in(server, url)
 
     async def _yes(self, question: str) -> bool:
-        return self.present and (await _read_line(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+        if not self.present:
+            return False
+        if sys.platform != "win32":
+            import termios
+
+            # What was typed before the question cannot be an answer to it.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        return (await _read_line(f"{question} [y/N] ") or "").lower() in ("y", "yes")
 
 
 async def _fill(name: str, field: Json, required: bool) -> Json | None:

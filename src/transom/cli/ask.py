@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import click
 
+from transom.cli._downloads import download
 from transom.cli._messages import explain
 from transom.cli._project import is_set_up, options_of
 from transom.cli._servers import Naming, command_entry, require, run, with_options
@@ -17,16 +19,35 @@ from transom.cli._target import Target, takes_target
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.errors import ConfigurationError
 from transom.host.config import Entry
+from transom.host.person import Json
 from transom.host.texts import compact, failure_in
 from transom.host.toolbox import Outcome, Toolbox
 
 #: Past this many tools, their definitions crowd the context, and some endpoints refuse them.
 _MOST_FUNCTIONS = 40
+_MOST_ARTIFACT_BYTES = 20_000
 _NO_MODEL = (
     "No model is configured. Set TRANSOM_MODEL to a model's name, and either OPENAI_API_KEY, or "
     "OPENAI_BASE_URL for any OpenAI-compatible endpoint (Ollama's is http://localhost:11434/v1). "
     "--model and --endpoint do the same."
 )
+
+
+class _SavingToolbox(Toolbox):
+    """The model cannot run an artifact's `curl` line, and its endpoint need not hold the signed URL."""
+
+    async def call_tool(self, name: str, arguments: Json) -> Json:
+        tool = await self.host.tool(name)
+        result = await super().call_tool(name, arguments)
+        call = (tool.definition["name"], arguments)
+        if not (saved := await download(result, self.host.servers[tool.server], call, None)):
+            return result
+        show(saved.report, err=True)
+        text = f"{saved.report}\nThe user has this file now."
+        if saved.path.stat().st_size <= _MOST_ARTIFACT_BYTES:
+            with suppress(UnicodeDecodeError):
+                text += f" It holds:\n{saved.path.read_text('utf-8')}"
+        return {"content": [{"type": "text", "text": text}]}
 
 
 @click.command("ask")
@@ -99,7 +120,9 @@ def command(
                 raise failures[0]
             for failure in failures:
                 remark("Warning", str(failure))
-            toolbox = Toolbox(host, generic=len(tools) > _MOST_FUNCTIONS if generic is None else generic)
+            toolbox = _SavingToolbox(
+                host, generic=len(tools) > _MOST_FUNCTIONS if generic is None else generic
+            )
             answer = await converse(
                 asked, host, toolbox, api, model=model, max_steps=max_steps, on_call=on_call
             )

@@ -2,13 +2,11 @@
 
 import base64
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from transom.cli._downloads import Download, download
 from transom.cli._servers import Naming, require, run, with_options
 from transom.cli._tables import show_rows
 from transom.cli._terminal import AtTerminal, remark, show, show_json
@@ -16,9 +14,6 @@ from transom.errors import ToolError
 from transom.host.names import prefix_of
 from transom.host.person import Json
 from transom.host.texts import arguments_from, compact, failure_in, result_text
-
-if TYPE_CHECKING:
-    from transom.host.transports import Route
 
 
 @click.command("call")
@@ -66,8 +61,10 @@ def command(
         async with Host([entry], person=person, timeout=timeout, follow_changes=False) as host:
             full_name = prefix_of(entry.name) + name
             if prompt:
+                # A list has no one spelling as text, so it is left to be refused.
                 texts = {
-                    key: each if isinstance(each, str) else compact(each) for key, each in values.items()
+                    key: compact(each) if isinstance(each, int | float) else each
+                    for key, each in values.items()
                 }
                 result = await host.get_prompt(full_name, texts)
             elif resource or ("://" in name and not values):
@@ -78,7 +75,9 @@ def command(
                 )
             # While the server runs: over stdio, its files go with it.
             saved = (
-                None if save is False else await _save(result, await host.servers[entry.name].route(), save)
+                None
+                if save is False
+                else await download(result, host.servers[entry.name], (name, values), save)
             )
         _present(result, saved, as_json)
 
@@ -99,53 +98,13 @@ async def _report(done: float, total: float | None, message: str | None) -> None
     remark("Progress", f"{done:g}{f' of {total:g}' if total else ''} {message or ''}")
 
 
-async def _save(result: Json, route: "Route", insists: bool | None) -> str | None:
-    from transom.host import artifacts
-
-    artifact = artifacts.artifact_in(result)
-    if artifact is None:
-        return None
-    if not (insists or artifacts.is_at_server(artifact, route)):
-        remark(
-            "Note", "The artifact is not at the server's address. Give --save to fetch it, without the token."
-        )
-        return None
-    with _progress(artifact.filename, artifact.size) as advance:
-        saved = await artifacts.save(artifact, route, advance)
-    facts = {key: each for key, each in result["structuredContent"].items() if key not in ("url", "path")}
-    return f"{'Reused' if saved.reused else 'Saved'} {saved.path.as_posix()} {compact(facts)}"
-
-
-@contextmanager
-def _progress(name: str, size: int) -> Iterator[Callable[[int], None]]:
-    """A bar at a terminal. Elsewhere, a line for each tenth of a large download."""
-    if sys.stderr.isatty():
-        from rich import progress
-        from rich.console import Console
-
-        columns = (name, progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
-        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(name, total=size)
-            yield lambda count: bar.advance(task, count)
-        return
-    done, step = 0, max(size // 10, 2**20)
-
-    def advance(count: int) -> None:
-        nonlocal done
-        if (done + count) // step > done // step:
-            remark("Downloading", f"{name} {(done + count) * 100 // size}%")
-        done += count
-
-    yield advance
-
-
-def _present(result: Json, saved: str | None, as_json: bool) -> None:
+def _present(result: Json, saved: Download | None, as_json: bool) -> None:
     if as_json:
         show_json(result)
     if result.get("isError"):
         raise failure_in(result)
     if saved:
-        show(saved, err=as_json)
+        show(saved.report, err=as_json)
     elif as_json:
         return
     elif (

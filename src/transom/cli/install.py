@@ -10,6 +10,7 @@ import click
 
 from transom.catalog import clients
 from transom.catalog.clients import CLIENTS, LOCAL_USE
+from transom.cli import ADDRESS_OPTIONS
 from transom.cli._project import is_set_up, options_of
 from transom.cli._servers import TOKEN_OPTIONS, given_token, require, with_options
 from transom.cli._target import NAMED_DATABASE, Target, takes_target
@@ -107,7 +108,7 @@ def _at_url(client: str, url: str, token: str | None, token_env: str | None, is_
         raise ConfigurationError(
             "The URL seems to hold a secret, and the file may be committed. Use --token."
         )
-    if token_env and not re.fullmatch(r"[A-Za-z_]\w*", token_env, re.ASCII):
+    if token_env and not _is_variable(token_env):
         raise ConfigurationError("--token-env takes a variable's name, not its value.")
     by_variable = token is None and token_env and (is_shared or clients.reads_variables(client))
     token = None if by_variable else given_token(token, token_env)
@@ -115,6 +116,13 @@ def _at_url(client: str, url: str, token: str | None, token_env: str | None, is_
         variable = token_env or "TRANSOM_TOKEN"
         return Written(clients.url_entry_by_variable(client, url, variable), needs=(variable,))
     return Written(CLIENTS[client].entry(url, token), bool(token or _SECRET.search(url)))
+
+
+def _is_variable(name: str) -> bool:
+    """Many tokens would pass for a name, and `--token-env $TOKEN` is an easy slip."""
+    if name in os.environ:
+        return name.isidentifier()
+    return bool(re.fullmatch(r"[A-Z_][A-Z0-9_]*", name)) and name not in os.environ.values()
 
 
 def _started_by_client(client: str, target: Target, is_shared: bool) -> Written:
@@ -128,13 +136,13 @@ def _started_by_client(client: str, target: Target, is_shared: bool) -> Written:
         for name, value in sorted(os.environ.items())
         if name.startswith("TRANSOM_") and name not in _NOT_FOR_THE_SERVER and value
     }
-    words = [sys.executable, "-P", "-m", "transom.cli._launch", str(Path.cwd()), "stdio"]
+    words = [sys.executable, "-P", "-m", "transom", "-C", str(Path.cwd()), "stdio"]
     for option, value in options_of(target):
         named = NAMED_DATABASE.fullmatch(value) if option == "--db" else None
         label, bare = (f"{named[1]}=", named[2]) if named else ("", value)
         if option == "--db" and "://" not in bare and not Path(bare).expanduser().is_file():
             raise ConfigurationError("--db names no SQLite file that exists, and is not a database URL.")
-        if not _SECRET.search(bare):
+        if option not in ADDRESS_OPTIONS or not _SECRET.search(bare):
             words += [option, value]
             continue
         variable = re.sub(r"\W", "_", f"TRANSOM_{option[2:]}_{label}", flags=re.ASCII).strip("_").upper()
@@ -145,6 +153,9 @@ def _started_by_client(client: str, target: Target, is_shared: bool) -> Written:
     secrets = tuple(
         name for name, value in env.items() if _SECRET.search(f"{name}=") or _SECRET.search(value)
     )
+    if target.app or target.django:
+        # A client shows little of why a server failed. Last, since an app may add to the environment.
+        target.load().close()
     needs = secrets if is_shared else ()
     kept = {name: value for name, value in env.items() if name not in needs}
     return Written(clients.command_entry(client, words, kept, needs), bool(secrets) and not is_shared, needs)

@@ -45,9 +45,9 @@ def artifact_in(result: Json) -> Artifact | None:
                 value if isinstance(value := facts.get(key), str) else None for key in ("url", "path")
             )
             links = [block["name"] for block in result["content"] if block["type"] == "resource_link"]
-            if place := url or path:
-                name = _safe_name(links[0] if links else place.partition("?")[0])
-                return Artifact(name, size, version, url, path)
+            # Without a link it may be any tool's report on a file.
+            if links and (url or path):
+                return Artifact(_safe_name(links[0]), size, version, url, path)
     return None
 
 
@@ -67,11 +67,13 @@ def is_at_server(artifact: Artifact, route: "Route") -> bool:
 
 
 async def save(
-    artifact: Artifact, route: "Route", advance: Callable[[int], None], folder: Path = FOLDER
+    artifact: Artifact, route: "Route", call: Any, advance: Callable[[int], None], folder: Path = FOLDER
 ) -> Saved:
-    """`advance` is told of each piece's size."""
+    """`call` is the tool and arguments that gave it. `advance` is told of each piece's size."""
+    # The exports of two queries have one name, and neither is a newer version of the other.
+    source = hashlib.sha256(json.dumps([route.identity, call], sort_keys=True).encode()).hexdigest()
     try:
-        target, version = _place(artifact.filename, route.identity, folder)
+        target, version = _place(artifact.filename, source, folder)
         if version == artifact.version:
             return Saved(target, reused=True)
         digest, size = hashlib.sha256(), 0
@@ -85,7 +87,7 @@ async def save(
                     advance(len(piece))
             if size != artifact.size:
                 raise ToolError(f"The download is not {artifact.size:,} bytes long.", hint="Call again.")
-        record = {"server": route.identity, "version": artifact.version, "sha256": digest.hexdigest()}
+        record = {"source": source, "version": artifact.version, "sha256": digest.hexdigest()}
         with replacing(folder / _RECORDS / target.name) as file:
             file.write(json.dumps(record).encode())
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -101,8 +103,8 @@ def _safe_name(offered: str) -> str:
     return f"file-{name}" if _DEVICES.match(name) else name or "artifact"
 
 
-def _place(filename: str, server: str, folder: Path) -> tuple[Path, str | None]:
-    """Where it goes, and the version that is there. Only this server's unedited copy is replaced."""
+def _place(filename: str, source: str, folder: Path) -> tuple[Path, str | None]:
+    """Where it goes, and the version that is there. Only this call's unedited copy is replaced."""
     plain = folder / filename
     for number in count(1):
         path = plain if number == 1 else plain.with_stem(f"{plain.stem}-{number}")
@@ -111,7 +113,7 @@ def _place(filename: str, server: str, folder: Path) -> tuple[Path, str | None]:
         with suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
             record = json.loads((folder / _RECORDS / path.name).read_bytes())
             if (
-                record["server"] == server
+                record["source"] == source
                 and record["sha256"] == hashlib.file_digest(file, "sha256").hexdigest()
             ):
                 return path, record["version"]
@@ -121,8 +123,9 @@ def _place(filename: str, server: str, folder: Path) -> tuple[Path, str | None]:
 async def _pieces(artifact: Artifact, route: "Route") -> AsyncGenerator[bytes, None]:
     if artifact.url is None:
         source = Path(artifact.path or "").resolve()
+        is_temporary = source.is_relative_to(Path(tempfile.gettempdir()).resolve()) and source.is_file()
         # A server must not be able to copy the user's other files to where a model reads.
-        if not (route.launch.command and source.is_relative_to(Path(tempfile.gettempdir()).resolve())):
+        if not (route.launch.command and is_temporary):
             raise ToolError(
                 "The server names a file that is not a temporary file of its own. It was not read."
             )

@@ -16,7 +16,12 @@ from transom.host import files
 
 _SECTIONS = ("mcpServers", "servers", "mcp_servers")
 _VARIABLE = re.compile(r"\$\{(env:|input:)?([^}:]+)(?::-([^}]*))?\}")
-_SYNONYMS = {"serverUrl": "url", "httpUrl": "url", "http_headers": "headers"}
+_SYNONYMS = {
+    "serverUrl": "url",
+    "httpUrl": "url",
+    "http_headers": "headers",
+    "disabledTools": "disabled_tools",
+}
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[ -~\t]*", re.ASCII)
 
@@ -37,6 +42,11 @@ class Launch(msgspec.Struct, kw_only=True):
     env_vars: list[str] = []
     env_http_headers: dict[str, str] = {}
     bearer_token_env_var: str = ""
+    enabled_tools: list[str] | None = None
+    disabled_tools: list[str] = []
+
+    def offers(self, tool: str) -> bool:
+        return (self.enabled_tools is None or tool in self.enabled_tools) and tool not in self.disabled_tools
 
 
 @dataclass(frozen=True)
@@ -72,9 +82,11 @@ class Entry:
         """The token takes the place of the entry's own."""
         values = self._values()
         values.pop("bearer_token_env_var", None)
-        own = values["headers"] if isinstance(values.get("headers"), Mapping) else {}
-        kept = {name: value for name, value in own.items() if name.lower() != "authorization"}
-        return replace(self, written=values | {"headers": kept | {"Authorization": f"Bearer {token}"}})
+        for key in ("headers", "env_http_headers"):
+            own = values[key] if isinstance(values.get(key), Mapping) else {}
+            values[key] = {name: value for name, value in own.items() if name.lower() != "authorization"}
+        values["headers"]["Authorization"] = f"Bearer {token}"
+        return replace(self, written=values)
 
     def launch(self) -> Launch:
         if not isinstance(self.written, Mapping):

@@ -18,7 +18,7 @@ from transom.host.config import Entry
 from transom.host.errors import ServerError
 from transom.host.failures import explained, is_hang_up
 from transom.host.person import Json, Person
-from transom.host.transports import Route
+from transom.host.transports import SIGN_IN_SECONDS, Route
 from transom.version import VERSION
 
 Kind = Literal["tools", "resources", "resource_templates", "prompts"]
@@ -85,7 +85,11 @@ class Connection:
                     return items
             raise TransomError(f"Its list does not end within {_MAX_PAGES} pages.")
 
-        return await self._ask(every_page, repeatable=True)
+        items = await self._ask(every_page, repeatable=True)
+        if kind != "tools":
+            return items
+        launch = (await self.route()).launch
+        return [tool for tool in items if launch.offers(tool["name"])]
 
     async def call_tool(self, name: str, arguments: Json, progress: Any = None) -> Json:
         return as_json(
@@ -140,15 +144,16 @@ class Connection:
     async def _hold(self, started: asyncio.Future[_Link]) -> None:
         """A failing SDK client cancels the task that entered it, so each has a task of its own."""
         began, route, link = time.monotonic(), None, None
+        limit = asyncio.timeout(min(self.timeout, _START_SECONDS))
+
+        def wait_for_person() -> None:
+            # The SDK's own limits stand still meanwhile.
+            if (deadline := limit.when()) is not None and not limit.expired():
+                limit.reschedule(deadline + SIGN_IN_SECONDS)
+
         try:
-            route = Route(self.entry, self._person)
-            # A person who signs in may take their time. The SDK's own limits stand still meanwhile.
-            may_sign_in = self._person.present and route.launch.url
-            async with (
-                asyncio.timeout(None if may_sign_in else min(self.timeout, _START_SECONDS)) as limit,
-                self._client(route) as client,
-                asyncio.TaskGroup() as group,
-            ):
+            route = Route(self.entry, self._person, wait_for_person)
+            async with limit, self._client(route) as client, asyncio.TaskGroup() as group:
                 limit.reschedule(None)
                 self._link = link = _Link(client, route)
                 follower = group.create_task(self._follow(link))

@@ -69,6 +69,7 @@ def _reason(error: BaseException, route: Route | None) -> str:
 
 
 def _http_reason(status: int) -> str:
-    advice = {401: " It refused the credentials.", 404: " Is this the MCP endpoint's whole URL?"}
+    elsewhere = " Is this the MCP endpoint's whole URL?"
+    advice = {401: " It refused the credentials.", 404: elsewhere, 405: elsewhere}
     phrase = next((f" {each.phrase}" for each in HTTPStatus if each == status), "")
     return f"The server answered HTTP {status}{phrase}.{advice.get(status, '')}"

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +21,37 @@ def is_in_repository(path: Path) -> bool:
 def edited(path: Path, text: str, section: str, name: str, entry: Json) -> str:
     if not files.is_toml(path):
         return jsonc.with_member(text, (section, name), entry)
+    # tomlkit ends the lines that it adds with LF.
+    if "\r\n" in text and "\n" not in text.replace("\r\n", ""):
+        return _with_table(text.replace("\r\n", "\n"), section, name, entry).replace("\n", "\r\n")
+    return _with_table(text, section, name, entry)
+
+
+def _with_table(text: str, section: str, name: str, entry: Json) -> str:
     import tomlkit
 
-    # tomlkit ends the lines that it adds with LF.
-    is_crlf = "\r\n" in text and "\n" not in text.replace("\r\n", "")
-    document = tomlkit.parse(text.replace("\r\n", "\n") if is_crlf else text)
-    servers = document.setdefault(section, tomlkit.table(is_super_table=True))
+    def inline(values: Json) -> Any:
+        table = tomlkit.inline_table()
+        table.update(values)
+        return table
+
+    document = tomlkit.parse(text)
+    servers = document.get(section, {})
     # Among dotted keys, a new table's header would take in the lines after it.
     is_dotted = any(key and key.key == section and key.is_dotted() for key, _ in document.body)
-    if is_dotted or isinstance(servers, tomlkit.items.InlineTable):
-        servers[name] = tomlkit.inline_table()
-        servers[name].update(entry)
-    else:
-        servers[name] = entry
-    return tomlkit.dumps(document).replace("\n", "\r\n" if is_crlf else "\n")
+    if is_dotted or any(isinstance(each, tomlkit.items.InlineTable) for each in (servers, servers.get(name))):
+        servers[name] = inline(entry)
+        return tomlkit.dumps(document)
+    table = {key: inline(value) if isinstance(value, dict) else value for key, value in entry.items()}
+    # To tomlkit, the comment above a header belongs to the table before it.
+    if name not in servers:
+        gap = "\n" * (2 - text[-2:].count("\n")) if text.endswith("\n") else "\n\n" if text else ""
+        return text + gap + tomlkit.dumps({section: {name: table}})
+    lines = tomlkit.dumps({name: servers[name]}).splitlines()
+    last_lines = list(takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(lines)))
+    replacement = tomlkit.parse("\n".join([tomlkit.dumps({name: table}).rstrip(), *reversed(last_lines), ""]))
+    servers[name] = replacement[name]
+    return tomlkit.dumps(document)
 
 
 def install(path: Path, section: str, name: str, entry: Json, *, replace: bool, private: bool) -> bool:

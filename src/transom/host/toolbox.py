@@ -58,22 +58,23 @@ class Toolbox:
     """One function for each tool or, if `generic`, the single function `mcp`."""
 
     def __init__(self, host: "Host", *, generic: bool = False) -> None:
-        self._host = host
+        self.host = host
         self.generic = generic
 
     async def definitions(self) -> list[Json]:
         """Each has `name`, `description` and `parameters`. Ask before each turn, since tools change."""
         if self.generic:
             return [GENERIC]
-        return [*map(_definition, await self._host.tools()), READ_RESOURCE]
+        return [*map(_definition, await self.host.tools()), READ_RESOURCE]
 
     async def run(self, name: str, arguments: Json | str | None) -> Outcome:
         """Run what the model chose. A failure becomes text from which it can try again."""
         values: Json = {}
         try:
-            values = without_tokens(arguments_from(arguments))
+            values = arguments_from(arguments)
             if self.generic and name == GENERIC["name"]:
                 name, values = str(values.get("name", "")), arguments_from(values.get("arguments"))
+            values = without_tokens(values)
             result = await self._dispatch(name, values)
         except ToolError as error:
             return Outcome(name, values, f"Error: {error.summary} {error.hint or ''}".rstrip(), True)
@@ -85,19 +86,23 @@ class Toolbox:
         failed = bool(result.get("isError"))
         return Outcome(name, values, f"Error: {text}" if failed else text, failed, result)
 
+    async def call_tool(self, name: str, arguments: Json) -> Json:
+        """Override this to change a result before the model sees it."""
+        return await self.host.call_tool(name, arguments)
+
     async def _dispatch(self, name: str, arguments: Json) -> Json:
         if name == READ_RESOURCE["name"]:
             return await self._read(str(arguments.get("uri") or ""))
         if self.generic and name == "search":
             return {"structuredContent": await self._search(str(arguments.get("query") or "")[:1000])}
         if self.generic and name == "describe":
-            return {"structuredContent": _definition(await self._host.tool(str(arguments.get("name"))))}
-        return await self._host.call_tool(name, arguments)
+            return {"structuredContent": _definition(await self.host.tool(str(arguments.get("name"))))}
+        return await self.call_tool(name, arguments)
 
     async def _read(self, uri: str) -> Json:
-        if uri and len(self._host.servers) == 1:
-            return await self._host.read_resource(uri)
-        resources = await self._host.resources()
+        if uri and len(self.host.servers) == 1:
+            return await self.host.read_resource(uri)
+        resources = await self.host.resources()
         if not uri:
             listed = {each.name: each.summary[:_SUMMARY_LENGTH] for each in resources[:_LISTED_RESOURCES]}
             return {"structuredContent": {"resources": listed, "total": len(resources)}}
@@ -105,19 +110,19 @@ class Toolbox:
         holders = [each.name for each in resources if each.definition.get("uri") == uri]
         if len(holders) > 1:
             raise ToolError(f"Several servers have {uri}.", hint=f"Read one of: {', '.join(holders)}.")
-        return await self._host.read_resource(holders[0] if holders else uri)
+        return await self.host.read_resource(holders[0] if holders else uri)
 
     async def _search(self, query: str) -> Json:
         from transom.features.catalog.ranking import Ranking
 
-        tools = await self._host.tools()
+        tools = await self.host.tools()
         cards = [_card(tool) for tool in tools]
         matches = Ranking(cards).search(query) if query.strip() and cards else cards
         found: Json = {
             "tools": {card.name: card.summary[:_SUMMARY_LENGTH] for card in matches[:_MATCHES]},
             "matches": len(matches),
         }
-        if failures := self._host.failures:
+        if failures := self.host.failures:
             found["unavailable"] = {name: failure.reason for name, failure in failures.items()}
         return found
 

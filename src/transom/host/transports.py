@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from transom.host.config import Entry, text_of
 from transom.host.person import Person
 
+SIGN_IN_SECONDS = 300
 _MAX_EVENT_BYTES = 256 * 2**20
 _LOG_TAIL_BYTES = 4000
 #: Beyond the SDK's own short list. They say where a user's files are, and hold no secret.
@@ -42,13 +43,14 @@ class _WhenAsked(httpx2.Auth):
 class Route:
     """One attempt to reach a server. It keeps what explains a failure, which the SDK's errors leave out."""
 
-    def __init__(self, entry: Entry, person: Person) -> None:
+    def __init__(self, entry: Entry, person: Person, on_sign_in: Callable[[], None]) -> None:
         self.launch = entry.launch()
         self.headers = {name: text_of(value) for name, value in self.launch.headers.items()}
         #: Of the latest POST.
         self.status: int | None = None
         self._entry = entry
         self._person = person
+        self._on_sign_in = on_sign_in
         self._log: Any = None
         self._tail = b""
 
@@ -70,7 +72,9 @@ class Route:
                 finally:
                     self.last_words()
         elif self.launch.type == "sse" or (not self.launch.type and self.launch.url.endswith("/sse")):
-            async with sse_client(self.launch.url, httpx_client_factory=self._http) as streams:
+            async with sse_client(
+                self.launch.url, httpx_client_factory=self._http, max_sse_event_size=_MAX_EVENT_BYTES
+            ) as streams:
                 yield streams
         else:
             async with (
@@ -116,19 +120,23 @@ class Route:
         )
 
     def _auth(self) -> httpx2.Auth | None:
-        url, name = self.launch.url, self._entry.name
+        url = self.launch.url
         if httpx2.URL(url).userinfo or "authorization" in map(str.lower, self.headers):
             return None
         if self._entry.spare_token:
             return _WhenAsked(self._entry.spare_token)
         folder = platformdirs.user_state_path("transom", appauthor=False) / "sign-ins" / self.identity[:32]
-        in_browser = partial(authorize_in_browser, open_url=partial(self._person.sign_in, name))
+        in_browser = partial(authorize_in_browser, open_url=self._sign_in, timeout=SIGN_IN_SECONDS)
         app = OAuthApp(
             "Transom",
             store=_LazyStore(folder, encryption_key=None),
             authorization_handler=in_browser if self._person.present else None,
         )
         return app.auth(url, user_id="local")
+
+    async def _sign_in(self, url: str) -> None:
+        self._on_sign_in()
+        await self._person.sign_in(self._entry.name, url)
 
 
 class _LazyStore(FileOAuthStore):
