@@ -261,3 +261,23 @@ def test_a_cancellation_inside_a_handler_is_its_own_failure(mcp):
         raise asyncio.CancelledError
 
     assert "Internal error" in text_of(Client(mcp).call_tool("stumble"))
+
+
+def test_a_field_may_be_the_default(mcp):
+    @mcp.tool
+    def pack(
+        count: int = Field(gt=0, description="How many."),
+        size: Size = Size.SMALL,
+        tags: list[str] = Field(default_factory=list),  # noqa: B008
+    ) -> str:
+        return f"{count} {size.name} {tags}"
+
+    client = Client(mcp)
+    schema = listed(client, "pack")["inputSchema"]
+    assert schema["properties"]["count"] == {
+        "type": "integer",
+        "exclusiveMinimum": 0,
+        "description": "How many.",
+    }
+    assert (schema["required"], schema["properties"]["size"]["default"]) == (["count"], "s")
+    assert text_of(client.call_tool("pack", {"count": 2})) == "2 SMALL []"

@@ -38,14 +38,10 @@ def _rewrite(node: Any, definitions: Json, open_names: tuple[str, ...]) -> Any:
     return result
 
 
-def without_optional_nulls(schema: Json) -> Json:
+def without_null(schema: Json) -> Json:
     """`x: int | None = None` is listed as a plain optional integer. A null for it is read as absent."""
-    properties = {}
-    for name, child in schema["properties"].items():
-        if child.get("default", ...) is None:
-            child = {key: value for key, value in child.items() if key != "default"}
-            branches = [branch for branch in child.get("anyOf", ()) if branch != {"type": "null"}]
-            if len(branches) == 1:
-                child = branches[0] | {key: value for key, value in child.items() if key != "anyOf"}
-        properties[name] = child
-    return schema | {"properties": properties}
+    branches = [branch for branch in schema.get("anyOf", ()) if branch != {"type": "null"}]
+    if len(branches) != 1:
+        return schema
+    merged: Json = branches[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+    return merged

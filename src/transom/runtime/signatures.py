@@ -7,7 +7,7 @@ from collections import abc
 from collections.abc import Callable
 from functools import cached_property
 from types import NoneType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from transom.errors import ConfigurationError
 from transom.events.registry import origin_of
@@ -15,12 +15,11 @@ from transom.protocol.encoding import Stream
 from transom.protocol.errors import excerpt
 from transom.protocol.messages import Json
 from transom.runtime.context import Context
-from transom.runtime.portable_schema import portable_schema, without_optional_nulls
 from transom.runtime.results import Media, Result
 from transom.runtime.validation import InvalidArguments
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel, TypeAdapter, ValidationError
+    from transom.runtime.shapes import Argument, Shape
 
 _CONTEXT_ANNOTATION = re.compile(r"(\w+\.)*Context( \| None)?|Optional\[(\w+\.)*Context\]")
 _UNSTRUCTURED = (str, bytes, NoneType, Media, Result, Stream, abc.Iterator, abc.AsyncIterator)
@@ -46,7 +45,7 @@ def _is_unstructured(annotation: Any) -> bool:
 
 
 class Signature:
-    """Pydantic is imported, and the models built, only when the handler is first listed or called."""
+    """Pydantic is imported, and the schemas built, only when the handler is first listed or called."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -70,53 +69,53 @@ class Signature:
         return typing.get_type_hints(plain, localns={"Context": Context, **closure}, include_extras=True)
 
     @cached_property
-    def _model(self) -> "type[BaseModel]":
-        from pydantic import ConfigDict, create_model
+    def _arguments(self) -> dict[str, "Argument"]:
+        from transom.runtime.shapes import NO_DEFAULT, Argument
 
-        # Numbered fields, because an argument may be called `schema`, `json` or `_id`.
-        names = {f"field{number}": name for number, name in enumerate(self.parameters)}
-        fields: dict[str, Any] = {}
-        for field, name in names.items():
-            parameter = self.parameters[name]
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[field] = (self._hints.get(name, Any), default)
-        config = ConfigDict(extra="forbid", alias_generator=names.__getitem__)
-        return create_model("Arguments", __config__=config, **fields)
+        return {
+            name: Argument(
+                name, self._hints.get(name, Any), NO_DEFAULT if one.default is one.empty else one.default
+            )
+            for name, one in self.parameters.items()
+        }
 
     @cached_property
     def input_schema(self) -> Json:
-        return without_optional_nulls(portable_schema(self._model.model_json_schema()))
+        properties = {name: argument.schema for name, argument in self._arguments.items()}
+        schema = {"type": "object", "properties": properties, "additionalProperties": False}
+        required = [name for name, argument in self._arguments.items() if argument.is_required]
+        return schema | {"required": required} if required else schema
 
     def bind(self, arguments: Json, ctx: Context) -> dict[str, Any]:
-        keywords: dict[str, Any] = {}
-        if self.parameters:
-            validator = self._model.__pydantic_validator__
-            try:
-                values = validator.validate_python(arguments).__dict__.values()
-            except ValueError as error:
-                problems = (
-                    f"{'.'.join(map(str, one['loc']))}: {one['msg']}"
-                    for one in cast("ValidationError", error).errors()[:5]
-                )
-                raise InvalidArguments(f"Invalid arguments: {excerpt('; '.join(problems), 1000)}") from None
-            keywords = dict(zip(self.parameters, values, strict=True))
-        return keywords | self.context(ctx)
+        """The keywords to call the function with."""
+        keywords = self.context(ctx)
+        known = self._arguments
+        for name, argument in known.items():
+            if name in arguments:
+                keywords[name] = argument.convert(arguments[name])
+            elif argument.is_required:
+                raise InvalidArguments(f"Invalid arguments: {name}: Field required")
+            elif argument.field:
+                keywords[name] = argument.field.get_default(call_default_factory=True)
+        if unknown := arguments.keys() - known.keys():
+            raise InvalidArguments(f"Invalid arguments: {excerpt(min(unknown))}: No such argument")
+        return keywords
 
     def context(self, ctx: Context) -> dict[str, Any]:
         return {self.context_name: ctx} if self.context_name else {}
 
     @cached_property
-    def _result(self) -> "TypeAdapter[Any] | None":
+    def _result(self) -> "Shape | None":
         annotation = self._hints.get("return", Any)
         if _is_unstructured(annotation):
             return None
-        from pydantic import TypeAdapter
+        from transom.runtime.shapes import shape_of
 
-        return TypeAdapter(annotation)
+        return shape_of(annotation)
 
     @cached_property
     def _result_schema(self) -> Json | None:
-        return self._result and portable_schema(self._result.json_schema(mode="serialization"))
+        return self._result and self._result.returned
 
     @cached_property
     def _wraps_result(self) -> bool:
@@ -134,7 +133,7 @@ class Signature:
 
         if self._result:
             # The pipeline reports a misfit, against the schema that the client was shown.
-            data = self._result.dump_python(value, mode="json", by_alias=True, warnings=False)
+            data = self._result.adapter.dump_python(value, mode="json", by_alias=True, warnings=False)
         else:
             data = to_jsonable_python(value, by_alias=True)
         if self._wraps_result:

@@ -31,7 +31,8 @@ def raw_handler(
         keywords = signature.bind(arguments, ctx)
         if only is None:
             return keywords
-        return {name: keywords[name] for name in only.parameters} | only.context(ctx)
+        defaults = {name: one.default for name, one in signature.parameters.items()}
+        return {name: (defaults | keywords)[name] for name in only.parameters} | only.context(ctx)
 
     async def call_async(arguments: Json, ctx: Context) -> Any:
         value = function(**bind(arguments, ctx))
