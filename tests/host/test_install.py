@@ -92,6 +92,14 @@ def test_the_users_own_file_holds_a_secret_privately(client):
     assert files.user_file(client).stat().st_mode & 0o077 == 0
 
 
+def test_a_windows_package_gets_the_copy_that_it_reads(home):
+    packaged = home / "Packages/Claude_a1b2/LocalCache/Roaming/Claude/claude_desktop_config.json"
+    packaged.parent.mkdir(parents=True)
+    packaged.write_text("{}")
+    assert transom("install", "claude-desktop", "--url", URL).status == 0
+    assert URL in packaged.read_text() and names_in(home) == ["Packages"]
+
+
 def test_json_keeps_its_comments_encoding_link_and_mode():
     before = '\ufeff{\r\n\t// Mine\r\n\t"servers": {\r\n\t\t"a": {"url": "é"} // Last\r\n\t},\r\n}\r\n'
     Path("real.json").write_bytes(before.encode())

@@ -92,11 +92,18 @@ class LocalUse(NamedTuple):
     moved_by: tuple[str, str] = ("XDG_CONFIG_HOME", "~/.config")
     #: Whether a command's entry says `"type": "stdio"`.
     typed: bool = True
+    #: Under %LOCALAPPDATA%, the pattern of a Windows package's own copy, which hides the usual file from it.
+    packaged_file: str | None = None
 
 
 LOCAL_USE = {
     "claude-code": LocalUse(".mcp.json", "${%s}", ("CLAUDE_CONFIG_DIR", "~")),
-    "claude-desktop": LocalUse(None, None, typed=False),
+    "claude-desktop": LocalUse(
+        None,
+        None,
+        typed=False,
+        packaged_file="Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
+    ),
     "cursor": LocalUse(".cursor/mcp.json", "${env:%s}"),
     "vscode": LocalUse(".vscode/mcp.json", "${env:%s}"),
     "codex": LocalUse(".codex/config.toml", None, ("CODEX_HOME", "~/.codex"), typed=False),

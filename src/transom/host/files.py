@@ -22,6 +22,9 @@ class Document(NamedTuple):
 
 
 def user_file(client: str) -> Path:
+    pattern, local = LOCAL_USE[client].packaged_file, os.environ.get("LOCALAPPDATA")
+    if pattern and local and (packaged := sorted(Path(local).glob(pattern))):
+        return packaged[0]
     files = CLIENTS[client].files
     written = files.get(sys.platform, files["linux"])
     variable, usual = LOCAL_USE[client].moved_by
