@@ -59,6 +59,7 @@ def install_structure(server: Server) -> None:
     """Register every structure tool. Nothing is read from the app until one is called."""
     from transom.features import data, functions, structure
 
+    server.databases.redact(lambda text: server.structure.redactor.clean(text))
     with server.installing():
         structure.install(server, server.databases, server.structure)
         functions.install(server)

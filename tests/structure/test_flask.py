@@ -227,3 +227,10 @@ def test_the_work_for_each_route_does_not_grow_with_their_number(explore):
 
     calls_for(1)
     assert calls_for(400) < 4.2 * calls_for(100)
+
+
+def test_a_secret_in_a_columns_default_stays_out_of_the_schema(shop, make_database):
+    script = f"CREATE TABLE receipt (footer TEXT DEFAULT '{flask_shop.SECRET}', note TEXT DEFAULT 'none')"
+    shop.server.add_database(make_database("sqlite", script))
+    scripts = shop.file("get_sql_scripts")
+    assert ("DEFAULT '***'" in scripts, "DEFAULT 'none'" in scripts) == (True, True)

@@ -150,7 +150,7 @@ def test_a_search_analyses_no_route_of_a_large_app(explore, app, monkeypatch):
 
 
 def test_no_scope_opens_the_admin_side(explore, app):
-    scopes = frozenset({"schema:read", "schema:admin", "admin"})
+    scopes = frozenset({"schema:read", "admin"})
     explorer = explore(app).acting_as(Principal("reader", scopes=scopes))
     assert [name for name in explorer.downloads() if "admin" in name] == []
     mcp = attach(app)

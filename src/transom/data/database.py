@@ -195,4 +195,4 @@ class Database:
     def _snapshot(self, catalog: Catalog, fingerprint: str) -> Snapshot:
         for enricher in self._enrichers:
             catalog = enricher(catalog)
-        return Snapshot(catalog, fingerprint, self._settings, self._site)
+        return Snapshot(self._site.conceal(catalog), fingerprint, self._settings, self._site)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from transom.auth.principal import Principal
+from transom.catalog.redaction import redacted
+from transom.catalog.tables import Catalog
 from transom.data.database import Database
 from transom.data.engine import Engine
 from transom.data.policy import Rule, Site
@@ -24,6 +26,7 @@ class Databases:
         self.search_sources: list[Callable[[Principal], Iterable[Item]]] = []
         #: What adds the app's databases as they appear. It is held here, so that it ends with the server.
         self.registrar: object = None
+        self._clean: Callable[[str], str] | None = None
         self._reserved = reserved
         self._by_name: dict[str, Database] = {}
         self._first: Database | None = None
@@ -37,7 +40,9 @@ class Databases:
         if name in self._by_name:
             raise ConfigurationError(f"Two databases are named `{name}`. Give each a name of its own.")
         others = list(self)
-        site = Site(name, self._by_name.keys(), partial(self._found_elsewhere, name), self._reserved)
+        site = Site(
+            name, self._by_name.keys(), partial(self._found_elsewhere, name), self._reserved, self._conceal
+        )
         database = self._by_name[name] = Database(engine, self.settings, site)
         self._first = self._first or database
         for other in others:
@@ -68,6 +73,15 @@ class Databases:
         self.registrar = None
         for database in self:
             database.engine.close()
+
+    def redact(self, clean: Callable[[str], str]) -> None:
+        """Filter the free text of every schema: a model's help text or default may quote a setting."""
+        self._clean = clean
+        for database in self:
+            database.schema.forget()
+
+    def _conceal(self, catalog: Catalog) -> Catalog:
+        return redacted(catalog, self._clean) if self._clean else catalog
 
     def _found_elsewhere(self, name: str, rule: Rule) -> bool:
         silent = None

@@ -61,6 +61,8 @@ class Site(NamedTuple):
     #: Whether another database has what a rule names.
     found_elsewhere: Callable[[Rule], bool]
     reserved: frozenset[str]
+    #: Takes the attached app's secrets out of a reflection.
+    conceal: Callable[[Catalog], Catalog]
 
 
 def restricts(role: Role) -> bool:

@@ -90,6 +90,8 @@ class Signature:
         """The keywords to call the function with."""
         keywords = self.context(ctx)
         known = self._arguments
+        if unknown := arguments.keys() - known.keys():
+            raise InvalidArguments(f"Invalid arguments: {excerpt(min(unknown))}: No such argument")
         for name, argument in known.items():
             if name in arguments:
                 keywords[name] = argument.convert(arguments[name])
@@ -97,8 +99,6 @@ class Signature:
                 raise InvalidArguments(f"Invalid arguments: {name}: Field required")
             elif argument.field:
                 keywords[name] = argument.field.get_default(call_default_factory=True)
-        if unknown := arguments.keys() - known.keys():
-            raise InvalidArguments(f"Invalid arguments: {excerpt(min(unknown))}: No such argument")
         return keywords
 
     def context(self, ctx: Context) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from transom.settings.oauth import SCOPE
 _BUILT_IN = {
     "data:read": ("Read data", "Run read-only queries on the tables and rows that you may see."),
     "schema:read": ("See how the app is built", "Its tables, pages, templates and events."),
-    "schema:admin": ("See how the back office is built", "Its pages, models, templates and events."),
     "api:read": ("Read through the API", "Call operations that change nothing, as you."),
     "api:write": ("Make changes through the API", "Call operations that change data, as you."),
 }
