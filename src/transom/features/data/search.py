@@ -84,7 +84,8 @@ class SearchTool:
     ) -> str:
         terms = visible_terms(self._databases.settings.glossary, seen, principal)
         items = [Item("glossary", term, f"GLOSSARY {term}: {said}", said) for term, said in terms.items()]
-        if kind not in (*TABLE_KINDS, "glossary"):
+        # An app has views too.
+        if kind not in (*TABLE_KINDS, "glossary") or kind == "view":
             items += [item for source in self._databases.search_sources for item in source(principal)]
         seen = seen if only is None else seen.of(only)
         kinds = dict.fromkeys([*TABLE_KINDS, "glossary", *(item.kind for item in items)])
