@@ -13,6 +13,8 @@ from transom.runtime.signing import fingerprint
 from transom.runtime.state import ValueStore
 
 _REDIS_SECONDS = 1
+#: Calls wait for the count, and a worker can do without it.
+_LOCK_SECONDS = 2
 
 
 class SqlCounters:
@@ -28,7 +30,7 @@ class SqlCounters:
             (counters.c.expires, case((lapsed, now + seconds), else_=counters.c.expires)),
         )
         while True:
-            with self._database.write(durable=False) as connection:
+            with self._database.write(durable=False, patience=_LOCK_SECONDS) as connection:
                 if connection.execute(change.where(row)).rowcount:
                     total, expires = connection.execute(
                         select(counters.c.total, counters.c.expires).where(row)

@@ -13,7 +13,11 @@ from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 from transom.adapters.engines.urls import ServerUrl
 from transom.adapters.state.connections import make_engine
 from transom.adapters.state.migrations import migrate
+from transom.adapters.state.turns import Turns
 from transom.errors import ConfigurationError, UnavailableError
+
+#: How long a write waits for a SQLite file's lock.
+WRITE_SECONDS = 5.0
 
 
 class StateDatabase:
@@ -26,29 +30,29 @@ class StateDatabase:
         self.held = ExitStack()
         self._migrated = False
         self._migration_lock = threading.Lock()
+        self._turns = Turns()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        try:
-            with self._ready_engine().connect() as connection:
-                yield connection
-        except IntegrityError:
-            raise
-        except (SQLAlchemyError, OSError) as error:
-            raise UnavailableError(self._describe(error)) from None
+        with self._reporting(), self._ready_engine().connect() as connection:
+            yield connection
 
     @contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+    def write(self, *, durable: bool = True, patience: float = WRITE_SECONDS) -> Iterator[Connection]:
         """One transaction. On SQLite it holds the only write lock, so keep it short.
 
         What is not `durable` does not wait for the disk, and may be lost in a power cut.
         """
-        with self.read() as connection:
+        with self._reporting(), ExitStack() as stack:
+            engine = self._ready_engine()
+            if self.dialect == "sqlite":
+                stack.enter_context(self._turns.take(patience))
+            connection = stack.enter_context(engine.connect())
             if self.dialect == "postgresql" and not durable:
                 connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             if self.dialect == "sqlite":
                 connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._turns.begin(connection, patience)
             yield connection
             connection.commit()
 
@@ -70,11 +74,20 @@ class StateDatabase:
         self.held.close()
         self._engine.dispose()
 
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except (SQLAlchemyError, OSError) as error:
+            raise UnavailableError(self._describe(error)) from None
+
     def _ready_engine(self) -> Engine:
         if self._process != os.getpid():
             # A forked worker must not talk on its parent's connections.
             self._engine.dispose(close=False)
-            self._process, self._migration_lock = os.getpid(), threading.Lock()
+            self._process, self._migration_lock, self._turns = os.getpid(), threading.Lock(), Turns()
         if not self._migrated:
             # Connect outside the lock, so that callers do not queue behind a server that is down.
             with self._first_connection() as connection, self._migration_lock:
