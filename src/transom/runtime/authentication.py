@@ -10,6 +10,7 @@ from transom.auth.principal import ADMIN, Principal
 from transom.auth.tokens import digest
 from transom.runtime.peer import Caller
 from transom.runtime.scheduling import Scheduler
+from transom.runtime.sharing import SharedLookups
 from transom.runtime.state import State, TokenRecord
 from transom.runtime.tokens import TOKEN_CACHE_SECONDS
 from transom.settings import Settings
@@ -72,6 +73,7 @@ class Authenticator:
     def __init__(self, settings: Settings, state: State) -> None:
         self._roles = settings.roles
         self._trusted: dict[str, _Trusted] = {}
+        self._lookups = SharedLookups(self._verify, TOKEN_CACHE_SECONDS)
         self.sources: list[CredentialSource] = [StoredTokens(state)]
         if settings.token:
             self.sources.insert(0, EnvironmentToken(settings.token))
@@ -85,7 +87,11 @@ class Authenticator:
             if now - trusted.since < TOKEN_CACHE_SECONDS * (1 if trusted.renewing else 0.5):
                 return _unexpired(trusted.caller)
             trusted.renewing = True
-        caller = await scheduler.blocking(self._first, lambda source: source.verify(token))
+        return await self._lookups.run(token, scheduler)
+
+    def _verify(self, token: str) -> Caller | None:
+        now = time.monotonic()
+        caller = self._first(lambda source: source.verify(token))
         if caller is None:
             self._trusted.pop(token, None)
             return None
@@ -96,7 +102,7 @@ class Authenticator:
         return caller
 
     async def resume(self, reference: str, scheduler: Scheduler) -> Caller | None:
-        return await scheduler.blocking(self._first, lambda source: source.resume(reference))
+        return await scheduler.admitting(self._first, lambda source: source.resume(reference))
 
     def entitle(self, principal: Principal) -> Principal | None:
         """Add what the caller's roles grant, within what the app allows. It may block."""

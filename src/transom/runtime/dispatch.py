@@ -103,6 +103,7 @@ class Dispatcher:
             entry = self._admit(ctx)
             if ctx.request.method not in _FREE_METHODS:
                 self._audit.require_room()
+                self._requests.give_room(ctx)
                 await self._limiter.admit(ctx.peer)
             result = await self._result(entry, ctx)
             # A write that has run is reported as it ended, whether or not anyone still waits.

@@ -8,6 +8,7 @@ from threading import Lock
 from transom.errors import ToolError, UnavailableError
 from transom.runtime.faults import log
 from transom.runtime.peer import Peer
+from transom.runtime.sharing import SharedLookups
 from transom.runtime.state import State
 from transom.settings.model import parse_rate
 
@@ -19,9 +20,11 @@ _ALONE_SECONDS = 10
 
 
 class RateLimited(ToolError):
-    def __init__(self, rate: str, seconds: float) -> None:
+    """A call that did not run, because there were too many."""
+
+    def __init__(self, summary: str, seconds: float) -> None:
         self.retry_after = max(1, math.ceil(seconds))
-        super().__init__(f"Rate limit of {rate} exceeded.", hint=f"Retry in {self.retry_after} seconds.")
+        super().__init__(summary, hint=f"Retry in {self.retry_after} seconds.")
 
 
 @dataclass(slots=True)
@@ -41,6 +44,7 @@ class RateLimiter:
         self._draw = max(1, int(self._calls * _SHARE))
         self._state = state
         self._allowances: dict[str, _Allowance] = {}
+        self._draws = SharedLookups(self._draw_shared, _ALONE_SECONDS)
         self._alone_until = 0.0
         self._lock = Lock()
 
@@ -51,7 +55,7 @@ class RateLimiter:
             if peer.session or time.monotonic() < self._alone_until:
                 self._credit(caller, self._calls, self._seconds, final=True)
             else:
-                await peer.scheduler.blocking(self._draw_shared, caller)
+                await self._draws.run(caller, peer.scheduler)
 
     def _spend(self, caller: str) -> bool:
         now = time.monotonic()
@@ -63,7 +67,7 @@ class RateLimiter:
                 allowance.left -= 1
                 return True
             if allowance.final:
-                raise RateLimited(self._text, allowance.end - now)
+                raise RateLimited(f"Rate limit of {self._text} exceeded.", allowance.end - now)
             return False
 
     def _draw_shared(self, caller: str) -> None:

@@ -1,4 +1,4 @@
-"""The requests in progress, so that a cancel notification finds its own."""
+"""The requests in progress, so that a cancel notification finds its own and overload is refused."""
 
 import time
 from collections.abc import Hashable
@@ -6,13 +6,23 @@ from typing import Any
 
 from transom.protocol.messages import RequestId
 from transom.runtime.context import Context
+from transom.runtime.limits import RateLimited
 from transom.runtime.relay import Relay
+
+#: Of one caller's calls, and again of their listen streams. Like the others, it is for one worker.
+MAX_FOR_A_CALLER = 256
+MAX_CALLS = 512
+MAX_STREAMS = 2048
+_LISTEN = "subscriptions/listen"
 
 
 class RunningRequests:
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
         self._contexts: dict[Context, Hashable] = {}
+        #: The caller of each request that was given room.
+        self._calls: dict[Context, str] = {}
+        self._streams: dict[Context, str] = {}
         relay.on("cancel", self._cancel_for_another_worker)
 
     def add(self, ctx: Context) -> None:
@@ -20,8 +30,25 @@ class RunningRequests:
         if ctx.peer.session is None:
             self._relay.listen()
 
+    def give_room(self, ctx: Context) -> None:
+        if ctx.peer.session:  # The one client of a stdio process holds up only itself.
+            return
+        is_stream = ctx.request.method == _LISTEN
+        taken, caller = self._streams if is_stream else self._calls, ctx.principal.id
+        if len(taken) >= MAX_FOR_A_CALLER:
+            kind, most = (
+                ("open listen streams", MAX_STREAMS) if is_stream else ("calls in progress", MAX_CALLS)
+            )
+            if len(taken) >= most:
+                raise RateLimited(f"The server is busy: it has {most} {kind}.", 1)
+            if list(taken.values()).count(caller) >= MAX_FOR_A_CALLER:
+                raise RateLimited(f"The server is busy: you already have {MAX_FOR_A_CALLER} {kind}.", 1)
+        taken[ctx] = caller
+
     def remove(self, ctx: Context) -> None:
         del self._contexts[ctx]
+        if self._calls.pop(ctx, None) is None:
+            self._streams.pop(ctx, None)
 
     def cancel(self, identifier: RequestId, ctx: Context) -> None:
         found = self._cancel((ctx.peer.session, ctx.principal.id, identifier), time.time())

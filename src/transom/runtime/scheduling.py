@@ -25,6 +25,9 @@ class Scheduler(Protocol):
     async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
         """Run a function that blocks."""
 
+    async def admitting(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        """The same, for deciding whether to take a request. It never queues behind handlers."""
+
     async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
         """Run a coroutine that needs a real event loop, such as an async handler."""
 
@@ -57,10 +60,15 @@ def _resolve(waiter: asyncio.Future[bool], value: bool) -> None:
 class LoopScheduler:
     def __init__(self) -> None:
         self._threads = Threads()
+        self._doorkeepers = Threads()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
         result: T = await self._threads.run(function, arguments)
+        return result
+
+    async def admitting(self, function: Callable[..., T], /, *arguments: Any) -> T:
+        result: T = await self._doorkeepers.run(function, arguments)
         return result
 
     async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
@@ -143,6 +151,8 @@ def background_loop() -> asyncio.AbstractEventLoop:
 class BlockingScheduler:
     async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
         return function(*arguments)
+
+    admitting = blocking
 
     async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
         future = asyncio.run_coroutine_threadsafe(coroutine, background_loop())
