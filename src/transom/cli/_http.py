@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from transom.cli._protocol import Protocol
 from transom.cli._target import Target
 from transom.errors import ConfigurationError
+from transom.transports.sockets import BoundedProtocol
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
@@ -26,6 +27,10 @@ SHUTDOWN_SECONDS = 10
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one."
 )
+
+
+class _Protocol(Protocol, BoundedProtocol):
+    """Quick and bounded."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -87,7 +92,7 @@ def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
         factory=True,
         interface="asgi3",
         workers=workers,
-        http=Protocol,
+        http=_Protocol,
         ws="none",
         backlog=BACKLOG,
         log_level="warning",

@@ -5,24 +5,30 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import aclosing, suppress
 from typing import Any
 
-from transom.protocol.messages import MAX_MESSAGE_BYTES
+from transom.protocol.errors import UNAVAILABLE, ProtocolError
+from transom.protocol.messages import MAX_MESSAGE_BYTES, failure
 from transom.runtime.cancellation import Cancellation, Cancelled
 from transom.runtime.hub import Hub
 from transom.runtime.scheduling import LOOP
 from transom.transports.http import Router
-from transom.transports.web import HttpRequest, HttpResponse
+from transom.transports.web import HttpRequest, HttpResponse, json_response
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
+_HUNG_UP = "http.disconnect"
 #: Most requests are over by then, and never pay for a task that watches the connection.
 _WATCH_AFTER_SECONDS = 0.05
+#: A body is read before its sender is known, so those past the small size share one budget.
+SMALL_BODY_BYTES = 64 * 1024
+MAX_HELD_BYTES = 64 * 2**20
 
 
 class AsgiApplication:
     def __init__(self, hub: Hub, router: Router) -> None:
         self._hub = hub
         self._router = router
+        self._held_bytes = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -33,6 +39,32 @@ class AsgiApplication:
             await send({"type": "websocket.close"})
 
     async def serve(self, scope: Message, receive: Receive, send: Send, native: Any = None) -> None:
+        message = await receive()
+        body = message.get("body", b"")
+        if len(body) <= SMALL_BODY_BYTES and not message.get("more_body") and message["type"] != _HUNG_UP:
+            return await self._answer(scope, body, receive, send, native)
+        content, held = bytearray(), 0
+        try:
+            while message["type"] != _HUNG_UP:
+                content += message.get("body", b"")
+                if len(content) > MAX_MESSAGE_BYTES:
+                    return await self._answer(scope, None, receive, send, native)
+                if len(content) > SMALL_BODY_BYTES:
+                    self._held_bytes += len(content) - held
+                    held = len(content)
+                    if self._held_bytes > MAX_HELD_BYTES:
+                        return await _send(_busy(), send)
+                if not message.get("more_body"):
+                    body = bytes(content)
+                    content.clear()
+                    return await self._answer(scope, body, receive, send, native)
+                message = await receive()
+        finally:
+            self._held_bytes -= held
+
+    async def _answer(
+        self, scope: Message, body: bytes | None, receive: Receive, send: Send, native: Any
+    ) -> None:
         headers = {
             name.decode("latin-1").lower(): value.decode("latin-1") for name, value in scope["headers"]
         }
@@ -43,7 +75,7 @@ class AsgiApplication:
             path.removeprefix(root) if path.startswith(f"{root}/") else path,
             scope["query_string"].decode("latin-1"),
             headers,
-            await _read_body(receive),
+            body,
             scope.get("scheme", "http"),
             root,
             LOOP,
@@ -90,7 +122,7 @@ class _HangUpWatch:
     async def _wait(self) -> None:
         with suppress(OSError):
             # Asked once: some middleware answers every call with the body again, without waiting.
-            if (await self._receive())["type"] != "http.disconnect":
+            if (await self._receive())["type"] != _HUNG_UP:
                 return
         self._cancellation.cancel()
 
@@ -98,16 +130,13 @@ class _HangUpWatch:
         self._pending.cancel()
 
 
-async def _read_body(receive: Receive) -> bytes | None:
-    chunks, size = [], 0
-    while True:
-        message = await receive()
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if size > MAX_MESSAGE_BYTES:
-            return None
-        if not message.get("more_body"):
-            return b"".join(chunks)
+def _busy() -> HttpResponse:
+    reason = (
+        f"The server is busy: it holds {MAX_HELD_BYTES // 2**20} MB of large requests. Retry in a second."
+    )
+    response = json_response(failure(None, ProtocolError(UNAVAILABLE, reason)), 503)
+    response.headers.append(("retry-after", "1"))
+    return response
 
 
 async def _send(response: HttpResponse, send: Send) -> None:
