@@ -1,0 +1,76 @@
+"""The guard and the JPQL compiler, with no database behind them."""
+
+import json
+from contextlib import closing, nullcontext, suppress
+from types import SimpleNamespace
+
+from checks.fuzz.mutations import Tokens
+from tests.jpql import alchemy_shop
+from tests.jpql.shop import cases
+from tests.sql.guarded import guarded
+from tests.support.databases import CASES, DIALECTS, temporary_database
+from transom import Server
+from transom.adapters.orm import add_app_databases
+from transom.auth.principal import LOCAL_ADMIN
+from transom.sql.guard import Guard
+from transom.sql.jpql.model import model_of
+from transom.sql.jpql.queries import compile_jpql
+from transom.sql.plan import QueryError
+
+
+class Sql:
+    """Each text goes to a guard with full access, and to one with a mask, a filter and a hidden table."""
+
+    def __init__(self, dialect, folder):
+        script = (CASES / "guard" / f"{dialect}.sql").read_text(encoding="utf-8")
+        with guarded(dialect, folder, script) as shop:
+            policy = {"hidden": ["users"], "masked": ["customers.note"], "filters": {"orders": "id > 1"}}
+            self._guards = [shop.guard, shop.restricted(**policy)]
+        files = sorted((CASES / "guard").glob("*.jsonl"))
+        listed = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+        self.seeds = [case["sql"] for case in listed if dialect in case["engines"]]
+        self.mutate = Tokens(self.seeds)
+
+    def run(self, data):
+        text = data.decode(errors="replace")
+        for guard in self._guards:
+            with suppress(QueryError):
+                remembered = guard.cached(text)
+                if remembered is None:
+                    guard.plan(text)
+                elif remembered != _fresh_plan(guard, text):
+                    raise AssertionError("a remembered verdict differs from a fresh one")
+
+
+def _fresh_plan(guard, text):
+    with suppress(QueryError):
+        return Guard(guard.catalog, guard.access).plan(text)
+
+
+class Jpql:
+    """Each text is compiled for one of the dialects, over the mapped entities of the tests' shop."""
+
+    def __init__(self, folder):
+        self._guards = [_mapped_guard(dialect, folder) for dialect in DIALECTS]
+        self.seeds = [case.jpql for case in cases("language", "orm", "sqlalchemy", "tables")]
+        self.mutate = Tokens(self.seeds)
+
+    def run(self, data):
+        guard = self._guards[len(data) % len(self._guards)]
+        with suppress(QueryError):
+            guard.plan(compile_jpql(data.decode(errors="replace"), model_of(guard)))
+
+
+def _mapped_guard(dialect, folder):
+    with (
+        temporary_database(dialect, folder) as url,
+        closing(Server(db=url, state=str(folder / "state.db"))) as server,
+    ):
+        engine = alchemy_shop.loaded_engine(url)
+        extension = SimpleNamespace(engines={None: engine}, metadatas={None: alchemy_shop.Base.metadata})
+        native = SimpleNamespace(extensions={"sqlalchemy": extension})
+        app = SimpleNamespace(framework="flask", native=native, reading=nullcontext)
+        add_app_databases(app, server.databases, server.add_database)
+        guard = server.databases.get().viewer(LOCAL_ADMIN).guard
+        engine.dispose()
+        return guard
