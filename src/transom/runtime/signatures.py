@@ -115,7 +115,7 @@ class Signature:
 
     @cached_property
     def _result_schema(self) -> Json | None:
-        return self._result and self._result.returned
+        return self._result.returned if self._result else None
 
     @cached_property
     def _wraps_result(self) -> bool:
