@@ -149,6 +149,27 @@ def test_insufficient_scope(interface):
             assert "Unknown tool" in wire.text_of(shop.post(caller, wire.call(tool)).json()["result"])
 
 
+@pytest.mark.parametrize("through", ["describe_tool", "call_read_tool", "call_write_tool"])
+def test_insufficient_scope_through_the_catalog(through):
+    with open_shop(tool_listing="catalog") as shop:
+        shop.server.tool(name="note", read_only=False, scopes=["orders:read"])(lambda: "done")
+        token = shop.connect("ann", scope="orders:read")["access_token"]
+        refused = shop.post(token, wire.call(through, {"name": "edit_orders"}))
+        assert refused.status_code == 403
+        assert 'error="insufficient_scope", scope="orders:write"' in refused.headers["www-authenticate"]
+        hidden = shop.post(token, wire.call(through, {"name": "purge"}))
+        assert "Unknown tool" in wire.text_of(hidden.json()["result"])
+        assert [record.outcome for record in shop.audit()[-2:]] == ["refused", "refused"]
+
+
+def test_an_unticked_box_is_not_given_back_by_the_admin_scope(shop):
+    page = shop.ask("eve")
+    ticked = [scope for scope in offered(page) if scope != "orders:write"]
+    assert "admin" in ticked
+    code = query_of(shop.answer(page, "eve", scope=ticked).headers["location"])["code"]
+    assert shop.tools(shop.redeem(code).json()["access_token"]) == {"read_orders"}
+
+
 def test_a_reused_code_revokes_what_it_gave(shop, wait):
     code = shop.code()
     tokens = shop.redeem(code).json()

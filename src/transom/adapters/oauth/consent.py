@@ -12,7 +12,7 @@ from transom.adapters.oauth.documents import load_document, publisher_of
 from transom.adapters.oauth.grant_types import Approval
 from transom.adapters.oauth.models import FormRequest, form_pairs
 from transom.adapters.oauth.people import name_of, standing_of
-from transom.auth.principal import Principal
+from transom.auth.principal import ADMIN, Principal
 from transom.features.oauth.clients import BadClient, destination, is_on_this_device
 from transom.features.oauth.pages import PRIVATE_HEADERS, page
 from transom.features.oauth.permissions import choice_for
@@ -106,6 +106,9 @@ class Visit:
         approval = None
         if form.get("decision") == "allow":
             scopes = [scope for scope in shown if ("scope", scope) in pairs]
+            if scopes != shown:
+                # It covers every other scope, so it would give back what the person has just unticked.
+                scopes = [scope for scope in scopes if scope != ADMIN]
             name = await name_of(self._hub.app, self._context(person, {}))
             approval = Approval(person, name, scopes, standing_of(self._hub.app, person))
         response = await self._blocking(

@@ -20,6 +20,7 @@ from transom.runtime.offers import Offer
 from transom.runtime.results import Result, structured
 from transom.runtime.writes.schemas import KEY, TOKEN
 from transom.sql.nearest import nearest
+from transom.transports.gate import ask_for_scopes
 
 _MAX_CALLERS = 512
 _TEXT = {"type": "string"}
@@ -106,6 +107,8 @@ class Catalog:
         notes = await self._catch_up(ctx)
         if offer := await self._hub.directory.find("tool", name, ctx):
             return offer
+        await ask_for_scopes(self._hub, "tool", name, ctx)
+        ctx.note(outcome="refused")
         near = nearest(name, (await self._shelf(ctx)).sources)
         hint = f"Did you mean {' or '.join(near)}?" if near else f"Search with {FIND}."
         raise ToolError(f"Unknown tool: {excerpt(name, 128)}", hint=" ".join((hint, *notes)))

@@ -19,7 +19,7 @@ _BUILT_IN = {
 }
 _EVERYTHING = (
     "Act as an administrator",
-    "Every tool, now and later. Untick this to allow only what is ticked above.",
+    "Every tool, now and later. It applies only if every box above is ticked too.",
 )
 _KINDS: tuple[Kind, ...] = ("tool", "resource", "prompt")
 _MAX_NAMED = 4
