@@ -30,6 +30,7 @@ def test_no_page_names_a_table_that_they_cannot_see(mcp, staff):
 def test_they_read_only_their_own_audit_records(mcp, staff):
     Client(mcp).call_tool("echo", {"note": "a raise of 900"})
     staff.post("playground", query="SELECT 'mine'")
+    mcp.audit.flush()
     assert "a raise of 900" in Visitor(mcp).sign_in().get("audit").text
     for page in ["audit", "audit?caller=local", "audit?name=echo", "audit?after=1&since=2001-01-01"]:
         assert "a raise of 900" not in staff.get(page).text
@@ -40,6 +41,7 @@ def test_a_reused_name_does_not_inherit_records(mcp):
     Visitor(mcp).sign_in(token_for(mcp, "kim", roles=["admin"])).post("playground", query="SELECT 'earlier'")
     mcp.state.tokens.revoke("kim")
     later = Visitor(mcp).sign_in(token_for(mcp, "kim", roles=["admin", "no_pay"]))
+    mcp.audit.flush()
     assert "earlier" not in later.get("audit").text
 
 
@@ -49,6 +51,7 @@ def test_they_neither_create_tokens_nor_touch_those_of_others(mcp, staff):
     assert staff.post("tokens", name="wider", role="admin", expires="Never").status_code == 400
     assert recorded(mcp)[-1].outcome == "refused"
     assert staff.post("tokens", revoke=theirs.id).status_code == 400
+    assert (recorded(mcp)[-1].method, recorded(mcp)[-1].outcome) == ("console/revoke-token", "refused")
     assert [(token.name, token.revoked) for token in mcp.state.tokens.all()] == [
         ("staff", None),
         ("somebody", None),

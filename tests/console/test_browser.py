@@ -67,6 +67,7 @@ def test_markup_stays_text_everywhere(page, mcp):
     assert page.locator("figure g title").first.text_content() == f"{MARKUP}: 2"
     assert page.locator("main :is(img, script, u, s)").count() == 0
     token_for(mcp, MARKUP, roles=[MARKUP])
+    mcp.audit.flush()
     for address, expected in {"tools": MARKUP, "tokens": MARKUP, "access": MARKUP, "audit": "<u>x"}.items():
         page.goto(address)
         assert expected in page.text_content("main")
@@ -149,8 +150,7 @@ def test_resources_prompts_images_and_questions(page):
     page.get_by_label("title").fill("cà phê?#")
     press(page, "Read")
     assert "About cà phê?#" in page.inner_text(".result")
-    page.goto("resources?name=schema://tables/{table}")
-    assert page.locator("datalist option[value=orders]").count() == 1
+    assert '<option value="orders">' in page.request.get("resources?name=schema://tables/{table}").text()
     page.goto("prompts")
     press(page, "greet", "link")
     page.get_by_label("name").fill("Lan")
@@ -181,7 +181,7 @@ def test_a_write_waits_for_its_confirmation(page, mcp):
     assert mcp.done == ["A-1"]
 
 
-def test_a_token_is_created_previewed_used_traced_and_revoked(page, origin):
+def test_a_token_is_created_previewed_used_traced_and_revoked(page, origin, mcp):
     page.goto("tokens")
     page.get_by_label("Name", exact=True).fill("linh")
     page.get_by_label("analyst").check()
@@ -198,6 +198,9 @@ def test_a_token_is_created_previewed_used_traced_and_revoked(page, origin):
 
     page.goto("tokens")
     assert token not in page.content()
+    calls, revocation = (
+        page.get_by_role("link", name=name).get_attribute("href") for name in ("Calls of linh", "Revoke linh")
+    )
     press(page, "Access of linh", "link")
     tables = {row[0]: row[1:] for row in cells(page, "Tables")}
     assert tables["customers"][0].startswith("some (tenant = '7'")
@@ -206,13 +209,12 @@ def test_a_token_is_created_previewed_used_traced_and_revoked(page, origin):
     reached = {row[0]: row[1] for row in cells(page, "Tools")}
     assert (reached["admin_graphql_data_fetching"], reached["refund"]) == ("yes", "no")
 
-    page.goto("tokens")
-    press(page, "Calls of linh", "link")
+    mcp.audit.flush()
+    page.goto(calls)
     [record] = cells(page, "Records")
     assert record[1:5] == ["linh", "admin_graphql_data_fetching tools/call", "ok", "1"]
 
-    page.goto("tokens")
-    press(page, "Revoke linh", "link")
+    page.goto(revocation)
     press(page, "Revoke")
     assert cells(page, "Tokens")[0][:2] == ["linh", "revoked"]
     eventually(lambda: post(f"{origin}/mcp", asking, token=token).status_code == 401, "the revocation")

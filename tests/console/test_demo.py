@@ -24,7 +24,7 @@ PAGES = {
     "access": "password_hash",
     "tokens": "New token",
     "connections": "Nobody has connected",
-    "audit": "console/access",
+    "audit": "console/sign-in",
 }
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
     .filter(control => !control.labels.length && !control.ariaLabel).map(control => control.name)"""

@@ -83,6 +83,7 @@ def test_the_audit_trail_is_paged_and_filtered(mcp):
     client, visitor = Client(mcp), Visitor(mcp).sign_in()
     for number in range(120):
         client.call_tool("echo", {"note": f"call-{number}"})
+    mcp.audit.flush()
 
     def follow(response, label):
         link = re.search(f'href="([^"]*)">{label}<', response.text)

@@ -28,7 +28,6 @@ def _page(visit: Visit) -> dict[str, Any]:
     caller, name, outcome = (fields[each].strip() or None for each in FILTERS[:3])
     wanted = AuditFilter(caller, name, outcome, _moment(fields["since"]), _moment(fields["until"]))
     before, after = fields.number("before") or None, fields.number("after") or None
-    visit.hub.audit.flush()
     # One more than a page, to learn whether another follows.
     found = visit.hub.state.audit.page(
         _own(wanted, visit) if bounded else wanted, PAGE_SIZE + 1, after=after, before=before
