@@ -15,7 +15,7 @@ from checks.faults.site import built_site
 
 CLIENTS = 200
 #: The server has recovered when no call has failed for this long.
-CALM_SECONDS = 4
+CALM_SECONDS = 5
 RECOVERY_SECONDS = 15
 #: No fault may hold a query for longer than its timeout.
 SLOWEST_QUERY = 10

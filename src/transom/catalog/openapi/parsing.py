@@ -18,6 +18,8 @@ _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
 }
+#: Half of an emoji, as left where JavaScript cut a text. `json` would let it in, and no answer can hold it.
+_HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
 
 
 class DocumentError(ConfigurationError):
@@ -38,7 +40,7 @@ def parse(content: bytes) -> Any:
     if not text.lstrip().startswith("{"):
         return _parse_yaml(text)
     try:
-        return json.loads(text, strict=False)
+        return json.loads(_HALF_CHARACTER.sub(lambda found: found[1] or r"\ufffd", text), strict=False)
     except ValueError as error:
         raise DocumentError(f"is not valid JSON: {error}") from None
     except RecursionError:
