@@ -63,6 +63,9 @@ def test_each_outcome_is_recorded_on_every_state_database(dialect, make_database
         {"newPin": "hunter2"},
         {"confirmationToken": "hunter2"},
         {"queryString": "SELECT 1 FROM users WHERE password_hash = 'it''s hunter2'"},
+        {"queryString": "SELECT 1 FROM users WHERE password IN ('a', 'hunter2')"},
+        {"queryString": "SELECT 1 FROM users u WHERE 'hunter2' = u.api_token"},
+        {"headers": [{"name": "X-Api-Key", "value": "hunter2"}]},
         {"url": "postgresql://me:hunter2@host/db"},
         {"url": "https://host/?access_token=hunter2&page=2"},
         {"note": "my own is own-hunter2"},
@@ -176,3 +179,18 @@ print(json.dumps([
 def test_spans_continue_the_callers_trace(tmp_path):
     finished = run([sys.executable, "-c", TRACED], cwd=tmp_path)
     assert json.loads(finished.stdout) == ["tools/call work", 7, 9, True, "mcp.server.operation.duration", 1]
+
+
+def test_a_record_that_comes_during_a_flush_is_stored(monkeypatch):
+    mcp = Server()
+    client, append = Client(mcp, access_token="own-hunter2", version="2025-11-25"), mcp.state.audit.append
+    late = iter(["own-hunter2"])
+
+    def append_and_call(batch):
+        append(batch)
+        if name := next(late, None):
+            client.call_tool(name)
+
+    monkeypatch.setattr(mcp.state.audit, "append", append_and_call)
+    client.call_tool("ping")
+    assert [record.name for record in records(mcp) if record.method == "tools/call"] == ["ping", "***"]

@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 
 import httpx2
 import pytest
+from fastapi import FastAPI, Header
+from fastapi.testclient import TestClient
 from itsdangerous import URLSafeTimedSerializer
 from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey, RSAKey
@@ -12,8 +14,9 @@ from joserfc.jwk import ECKey, OctKey, RSAKey
 from tests.oauth.flow import BASE, ROLES, Caller, add_tools, open_shop, present
 from tests.oauth.web import query_of, web_server
 from tests.support import wire
-from transom import Server
+from transom import Principal, Server
 from transom.adapters.oauth.provider_keys import OUTAGE_SECONDS, PAUSE_SECONDS, RENEW_SECONDS
+from transom.fastapi import attach
 
 FIRST = RSAKey.generate_key(2048, {"kid": "first"})
 SECOND = ECKey.generate_key("P-256", {"kid": "second"})
@@ -225,3 +228,13 @@ def test_discovery_must_name_the_same_issuer(mcp, provider, caplog):
     assert "names the issuer" in caplog.text
     with provider.protecting(jwks_url=f"{provider.web.url}/keys") as direct:
         assert direct.status(provider.token()) == 200
+
+
+def test_a_token_that_is_meant_for_the_app_does_not_get_in_through_the_app(provider):
+    def user(authorization: str = Header("")):
+        return Principal("anyone", {"admin"}, user="1")
+
+    app = FastAPI()
+    with closing(attach(app, user=user, public_url=BASE, oauth={"issuer": provider.issuer})):
+        headers = {"Authorization": f"Bearer {provider.token(aud='api://app')}"}
+        assert TestClient(app, base_url=BASE).post("/mcp", json={}, headers=headers).status_code == 401

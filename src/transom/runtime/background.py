@@ -67,7 +67,7 @@ class Background:
                 if last or not more:
                     thread, self._thread = self._thread, None
                     # Read after the thread is given up, so that a wake in between is not lost.
-                    if last or not self._woken:
+                    if not self._woken or (last and (failure or not self._drains)):
                         return
                     self._thread = thread
 

@@ -52,6 +52,7 @@ class Gate:
         #: Further ways to recognise a caller, tried when the bearer token is none of Transom's.
         self.authenticators: list[Callable[[HttpRequest], Awaitable[Caller | None]]] = []
         self.oauth: ProtectedResource | None = None
+        self._has_provider = bool(hub.settings.oauth and hub.settings.oauth.issuer)
         self._origins = Origins(hub.settings)
         self._public_url = hub.settings.public_url and hub.settings.public_url.rstrip("/")
 
@@ -81,8 +82,10 @@ class Gate:
         caller = await self._hub.authenticator.authenticate(token.strip(), request.scheduler)
         if caller and self.oauth and not self.oauth.is_audience_of(caller, request):
             return None
-        for authenticate in self.authenticators:
-            caller = caller or await authenticate(request)
+        # The app may accept the provider's tokens that were meant for itself, which this server must not.
+        if caller is None and not self._has_provider:
+            for authenticate in self.authenticators:
+                caller = caller or await authenticate(request)
         return caller
 
     def challenge(self, request: HttpRequest, message: str | None = None) -> HttpResponse:

@@ -27,6 +27,10 @@ _IN_TEXT = (
         r"""(?:'(?:[^']|'')*'|"[^"]*"|[^\s&,;)]+)""",
         re.IGNORECASE,
     ),
+    re.compile(rf"""((?:{_WORDS})\w{{0,30}}["`]?\s{{1,9}}(?:not\s+)?in\s{{0,9}}\()[^)]+""", re.IGNORECASE),
+    re.compile(
+        rf"""()'[^']{{0,999}}'(?=\s{{0,9}}(?:=|!=|<>)\s{{0,9}}[\w."`]{{0,60}}(?:{_WORDS}))""", re.IGNORECASE
+    ),
     re.compile(r"(://[^:/\s]{0,99}:)[^\s/]{1,999}(?=@)"),
     re.compile(r"(bearer )[\w.~+/=-]{16,}", re.IGNORECASE),
     re.compile(rf"()(?:{PREFIX}[\w-]{{40,}}|\beyJ[\w-]{{8,999}}\.[\w-]+\.[\w-]*)"),
@@ -51,6 +55,9 @@ def redacted_text(text: str) -> str:
 
 def _clean(value: Any) -> Any:
     if isinstance(value, dict):
+        # A pair such as a header or a completion's argument.
+        if "value" in value and _is_secret(str(value.get("name") or value.get("key") or "")[:200]):
+            value = value | {"value": MASK}
         return {name: MASK if _is_secret(name) else _clean(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_clean(item) for item in value]

@@ -7,7 +7,7 @@ from typing import Any
 from transom.errors import UnavailableError
 from transom.protocol import revisions
 from transom.protocol.encoding import encode
-from transom.runtime.audit.redaction import redacted, redacted_text
+from transom.runtime.audit.redaction import MASK, redacted, redacted_text
 from transom.runtime.audit.verdicts import Verdict, client_of, subject_of
 from transom.runtime.background import Background
 from transom.runtime.context import Context
@@ -78,6 +78,10 @@ class AuditTrail:
         if request.method not in revisions.NAMED_BY:
             arguments = {name: value for name, value in request.params.items() if name != "_meta"}
         name, detail = _short(subject_of(ctx), 2048), _short(verdict.detail, 1000)
+        token = ctx.access_token
+        if token and detail:
+            # A call that failed may have had the token in any place.
+            name, detail = name and name.replace(token, MASK), detail.replace(token, MASK)
         return AuditRecord(
             ctx.started,
             principal.id,
@@ -86,7 +90,7 @@ class AuditTrail:
             ctx.peer.address,
             _short(request.method) or "",
             redacted_text(name) if name and ":" in name else name,
-            redacted(encode(arguments), ctx.access_token) if arguments else None,
+            redacted(encode(arguments), token) if arguments else None,
             verdict.outcome,
             detail and redacted_text(detail),
             ctx.facts.get("rows"),
