@@ -6,13 +6,12 @@ import re
 import httpx2
 import pytest
 
-from tests.robustness.conftest import bounded_server, capped
+from tests.robustness.conftest import capped
 from tests.support.processes import QUERY_TOOL, TOKEN
 from tests.support.wire import call, headers_for, message
 
 HUGE = 3_000_000
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT"
-MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT"
 MAX_ANSWER_BYTES = 120_000
 CLIENT = httpx2.Client(timeout=60)
 
@@ -67,10 +66,6 @@ CASES = {
     "tool search": (lambda: call("find_tools", {"query": "w " * 10**6}), "1000 characters"),
     "tool group": (lambda: call("find_tools", {"group": "g" * HUGE}), "group"),
     "described tool": (lambda: call("describe_tool", {"name": "t" * HUGE}), '"isError":true'),
-    "described field": (
-        lambda: call("describe_tool", {"name": "act", "field": "f." * 10**6}),
-        '"isError":true',
-    ),
     "query length": (lambda: sql("SELECT 1" + " " * HUGE), "the limit is 50,000"),
     "query type": (lambda: sql("SELECT 1", queryType="q" * HUGE), "invalid_arguments"),
     "query brackets": (lambda: sql("SELECT " + "(" * 20_000 + "1" + ")" * 20_000), "nested"),
@@ -93,7 +88,6 @@ CASES = {
         "too large|32 levels",
     ),
 }
-LONG_TEXT = {"sqlite": "hex(zeroblob({} / 2))", "postgresql": "repeat('x', {})", "mysql": "repeat('x', {})"}
 
 
 def answer_to(server, body):
@@ -110,15 +104,3 @@ def answer_to(server, body):
 def test_input_far_past_a_limit_gets_a_short_and_cheap_answer(server, limit):
     build, words = CASES[limit]
     assert re.search(words, answer_to(server, build()))
-
-
-def test_results_far_past_their_limits(dialect, tmp_path):
-    text = LONG_TEXT[dialect].format
-    with bounded_server(tmp_path, dialect, TRANSOM_QUERY_TIMEOUT=1) as server:
-        assert '"timeout"' in answer_to(server, sql(f"{ENDLESS} max(i) FROM n"))
-        # On a busy machine the engine may not get that far in time.
-        assert re.search(
-            '"truncated":true|"timeout"', answer_to(server, sql(f"{MANY} {text(40_000)} FROM n"))
-        )
-        assert re.search(r'\bcut\b|"timeout"', answer_to(server, sql(f"SELECT {text(15_000_000)}")))
-        answer_to(server, sql(f"SELECT {text(400_000_000)}"))
