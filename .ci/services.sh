@@ -23,7 +23,6 @@ trap stop_services EXIT
 install_missing() {
     local missing=()
     command -v git >/dev/null || missing+=(git)
-    command -v python3 >/dev/null && python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
     command -v mariadbd >/dev/null || missing+=(mariadb-server)
     command -v redis-server >/dev/null || missing+=(redis-server)

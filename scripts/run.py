@@ -3,6 +3,7 @@
 python3 scripts/run.py demo            serve the demo shop (any other `transom` command works too)
 python3 scripts/run.py test [ARGS]     run the tests; ARGS go to pytest
 python3 scripts/run.py lint            check style, types and layers
+python3 scripts/run.py prepare         only install what those two need
 """
 
 import hashlib
@@ -15,7 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-LINTERS = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"])
+LINTERS = (
+    ["ruff", "check", "."],
+    ["ruff", "format", "--check", "."],
+    ["mypy"],
+    ["lint-imports", "--no-logo"],
+)
 
 
 def install(extra):
@@ -52,10 +58,12 @@ def main(arguments):
         sys.exit("Transom needs Python 3.11 or later.")
     if not arguments:
         sys.exit(__doc__)
-    if arguments[0] == "test":
+    if arguments == ["prepare"]:
+        install("dev")
+    elif arguments[0] == "test":
         install("dev")
         os.chdir(ROOT)
-        become("pytest", "--numprocesses=2", "--dist=loadfile", *arguments[1:])
+        become("pytest", "--numprocesses=3", "--dist=loadfile", *arguments[1:])
     elif arguments[0] == "lint":
         install("dev")
         statuses = [subprocess.call([PROGRAMS / name, *rest], cwd=ROOT) for name, *rest in LINTERS]

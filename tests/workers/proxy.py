@@ -2,6 +2,9 @@
 
 import os
 
+import redis
+
+from tests.support.databases import unavailable
 from tests.support.processes import program, started
 
 REDIS = os.environ.get("TEST_REDIS_URL", "redis://127.0.0.1:6379")
@@ -26,6 +29,15 @@ http {{
     }}
 }}
 """
+
+
+def redis_url():
+    try:
+        with redis.Redis.from_url(REDIS) as client:
+            client.ping()
+    except redis.RedisError:
+        unavailable("no Redis server answers on 127.0.0.1")
+    return REDIS
 
 
 def nginx(folder, port, first, second, certificate=None):

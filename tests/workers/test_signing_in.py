@@ -9,14 +9,18 @@ from tests.console.support import cells, press
 from tests.oauth.people import EVERYONE, Person, django_site, open_browser, rows_of, tools_of
 from tests.oauth.web import write_certificate
 from tests.support.processes import PATIENCE, QUERY_TOOL, eventually, free_port, transom
-from tests.workers.proxy import REDIS, nginx
+from tests.workers.proxy import nginx, redis_url
 
 
 def test_two_people_connect_and_are_disconnected(make_database, tmp_path, monkeypatch):
     certificate, port = write_certificate(tmp_path / "localhost.pem"), free_port()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     base = f"https://localhost:{port}"
-    env = {"TRANSOM_STATE": make_database("postgresql"), "TRANSOM_REDIS": REDIS, "TRANSOM_PUBLIC_URL": base}
+    env = {
+        "TRANSOM_STATE": make_database("postgresql"),
+        "TRANSOM_REDIS": redis_url(),
+        "TRANSOM_PUBLIC_URL": base,
+    }
     with (
         django_site("wsgi", tmp_path, **env) as first,
         django_site("wsgi", tmp_path, **env) as second,

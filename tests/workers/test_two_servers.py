@@ -15,7 +15,7 @@ import pytest
 from tests.support.databases import execute, temporary_database
 from tests.support.processes import QUERY_TOOL, eventually, free_port, serving, transom
 from tests.support.wire import call, message, post, streaming, text_of
-from tests.workers.proxy import REDIS, nginx
+from tests.workers.proxy import nginx, redis_url
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def cluster(dialect, folder, **settings):
             "TRANSOM_DB": stack.enter_context(
                 temporary_database("sqlite", folder, "CREATE TABLE t AS SELECT 7 n")
             ),
-            "TRANSOM_REDIS": REDIS if dialect == "postgresql" else None,
+            "TRANSOM_REDIS": redis_url() if dialect == "postgresql" else None,
             "LEDGER": folder / "ledger",
         } | settings
         env["LEDGER"].touch()
