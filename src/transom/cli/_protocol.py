@@ -6,36 +6,42 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+#: Anything larger goes out at once, so that the transport can push back on a stream.
+_HELD_BYTES = 32 * 1024
+
 
 class _JoinedWrites:
-    """Sends a response's head together with its body. Two packets cost more than answering a small call."""
+    """Sends what one turn of the loop wrote at the start of the next.
+
+    A response then leaves in one packet, and the turn's calls are not each interrupted by a woken reader.
+    """
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport = transport
         self._soon = loop.call_soon
-        self._head: bytes | None = None
+        self._held: list[bytes] = []
+        self._size = 0
         self.is_closing = transport.is_closing
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        head, self._head = self._head, None
-        if head is not None:
-            self._transport.writelines((head, data))
-        elif data.startswith(b"HTTP/1.1 "):
-            self._head = data
+        if not self._held:
             self._soon(self._flush)
-        else:
-            self._transport.write(data)
+        self._held.append(data)
+        self._size += len(data)
+        if self._size > _HELD_BYTES:
+            self._flush()
 
     def close(self) -> None:
         self._flush()
         self._transport.close()
 
     def _flush(self) -> None:
-        if self._head is not None and not self.is_closing():
-            self.write(b"")
+        held, self._held, self._size = self._held, [], 0
+        if held and not self.is_closing():
+            self._transport.writelines(held)
 
 
 class Protocol(HttpToolsProtocol):

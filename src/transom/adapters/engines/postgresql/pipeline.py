@@ -32,13 +32,15 @@ SELECT pin FROM (VALUES
 
 
 class Pipeline:
-    """Settings are local to each transaction, so nothing is left on a connection that PgBouncer shares."""
+    """Behind a pooler, settings are local to each transaction, so nothing is left for its other clients."""
 
     def __init__(self, url: ServerUrl) -> None:
         self._connection = log_in(url)
         self._libpq = self._connection.pgconn
         self._libpq.enter_pipeline_mode()
         self._pins: list[bytes] | None = None
+        #: The session's own statement_timeout. None while the session may be a pooler's.
+        self._session_milliseconds: int | None = None
         self._socket = self._libpq.socket
         self._before_rows = self._batch = 0
         self.running = False
@@ -56,23 +58,51 @@ class Pipeline:
     async def send(self, statement: bytes, batch: int, deadline: Deadline) -> None:
         """Start a statement whose rows will come `batch` at a time."""
         if self._pins is None:
-            self._pins = []
-            await self.send(_UNUSUAL_SETTINGS, 1, deadline)
-            while (result := await self.receive(deadline)) is not None:
-                if result.ntuples and (pin := result.get_value(0, 0)):
-                    self._pins.append(pin)
+            await self._learn_session(deadline)
+        milliseconds = int(min(deadline.timeout * 1000 + 1, 2**31 - 1))
+        opening = [b"BEGIN READ ONLY", *(self._pins or ())]
+        if self._session_milliseconds is None:
+            opening.append(b"SET LOCAL statement_timeout = %d" % milliseconds)
+        elif self._session_milliseconds != milliseconds:
+            # Set once for many queries, since it costs the server a quarter of a small one.
+            await self._start([], b"SET statement_timeout = %d" % milliseconds, (), 1, deadline)
+            while await self.receive(deadline) is not None:
+                pass
+            self._session_milliseconds = None if self.error else milliseconds
+            return await self.send(statement, batch, deadline)
+        # The server, or PgBouncer for it, reports this setting whenever it changes.
+        with suppress(psycopg.OperationalError):  # Sending will report it.
+            if self._libpq.parameter_status(b"standard_conforming_strings") != b"on":
+                opening.append(b"SET LOCAL standard_conforming_strings = on")
+        return await self._start(opening, statement, (b"ROLLBACK",), batch, deadline)
+
+    async def _learn_session(self, deadline: Deadline) -> None:
+        self._pins = []
+        await self.send(_UNUSUAL_SETTINGS, 1, deadline)
+        while (result := await self.receive(deadline)) is not None:
+            if result.ntuples and (pin := result.get_value(0, 0)):
+                self._pins.append(pin)
+        # A pooler gives its clients process ids of its own making.
+        await self.send(b"SELECT pg_catalog.pg_backend_pid()", 1, deadline)
+        while (result := await self.receive(deadline)) is not None:
+            if result.ntuples and result.get_value(0, 0) == b"%d" % self._libpq.backend_pid:
+                self._session_milliseconds = 0
+
+    async def _start(
+        self,
+        opening: list[bytes],
+        statement: bytes,
+        closing: tuple[bytes, ...],
+        batch: int,
+        deadline: Deadline,
+    ) -> None:
         libpq = self._libpq
         self.running = True
         self.error = None
         self.notices.clear()
-        milliseconds = min(deadline.timeout * 1000 + 1, 2**31 - 1)
-        opening = [b"BEGIN READ ONLY", b"SET LOCAL statement_timeout = %d" % milliseconds, *self._pins]
+        self._before_rows, self._batch = len(opening), batch
         try:
-            # The server, or PgBouncer for it, reports this setting whenever it changes.
-            if libpq.parameter_status(b"standard_conforming_strings") != b"on":
-                opening.append(b"SET LOCAL standard_conforming_strings = on")
-            self._before_rows, self._batch = len(opening), batch
-            for command in (*opening, statement, b"ROLLBACK"):
+            for command in (*opening, statement, *closing):
                 libpq.send_query_params(command, None)
             libpq.pipeline_sync()
             while libpq.flush():
