@@ -5,7 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from tests.sql.guarded import catalog_of
 from transom import Server
+from transom.sql.guard import Guard
+from transom.sql.plan import QueryError
 from transom.testing import Client
 
 
@@ -24,3 +27,11 @@ def test_half_a_character_in_an_api_document_is_replaced(tmp_path, written, show
     with closing(Server(state=str(tmp_path / "state.db"), api={"services": {"pets": service}})) as server:
         (tool,) = [tool for tool in Client(server).list_tools() if tool["name"] == "cut"]
     assert shown in tool["description"]
+
+
+@pytest.mark.parametrize(
+    "text", ["SELECT FROM ONLY", "TABLE ONLY", "SELECT * FROM t JOIN ONLY;", "SELECT * FROM ONLY 1"]
+)
+def test_only_without_a_table_gets_a_clear_error(text):
+    with pytest.raises(QueryError):
+        Guard(catalog_of("postgresql", t="id")).plan(text)

@@ -203,7 +203,8 @@ class _Walk:
 
     def _relation(self, start: int, *, whole: bool = False) -> int:
         tokens = self.tokens
-        first = start + (tokens[start].key == "ONLY" and self.dialect == "postgresql")
+        only = tokens[start].key == "ONLY" and self.dialect == "postgresql" and tokens[start + 1].is_name
+        first = start + only
         index = self._dotted(first)
         name = range(first, index)
         has_arguments = tokens[index].key == "(" and self.dialect == "sqlite"
