@@ -1,5 +1,6 @@
 """Installing and starting each server, on loopback and with update checks off."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -35,6 +36,8 @@ class Contender:
 
 
 def install():
+    # pip compiles the peers, and an editable checkout may never have been.
+    compileall.compile_dir(TOOLS.parent / "src", quiet=1)
     stamp, wanted = PEERS / "installed", " ".join(FROM_PYPI + FROM_NPM)
     if stamp.exists() and stamp.read_text() == wanted:
         return
