@@ -1,6 +1,6 @@
 """Transom beside its peers, in turn, on one machine.
 
-python -m benchmarks.peers [--rounds 3] [--seconds 4] [--only postgresql]
+python -m benchmarks.peers [--rounds 7] [--seconds 2] [--only postgresql]
 
 Needs wrk, Node 22, psql, and the PostgreSQL and MariaDB servers of the tests. Linux only.
 """
@@ -46,8 +46,8 @@ def compare(starters, works, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=int, default=2)
     parser.add_argument("--only", action="append", choices=["tool", *SIZES, "aggregate", "start"])
     parser.add_argument("--alone", action="store_true", help="leave out the peers, while tuning")
     options = parser.parse_args()

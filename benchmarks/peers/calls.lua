@@ -7,20 +7,27 @@ function setup(thread)
   table.insert(threads, thread)
 end
 
-local function fill(template, n)
-  return (template:gsub("<n>", n):gsub("<last>", n + span - 1))
+-- The load generator shares the machine, so each template is turned into a function once.
+local function compile(template)
+  local code = ("%q"):format(template):gsub("<n>", '"..n.."'):gsub("<last>", '"..(n + span - 1).."')
+  return loadstring("return function(n) return " .. code .. " end")()
 end
 
 function init(args)
-  body, span = args[1], tonumber(args[2])
+  body, span = compile(args[1]), tonumber(args[2])
   range = tonumber(args[3]) - span
-  expected = { unpack(args, 4) }
+  expected = {}
+  for index = 4, #args do
+    table.insert(expected, compile(args[index]))
+  end
+  head = wrk.format("POST"):sub(1, -3) .. "Content-Length: "
   right, wrong, position = 0, 0, os.time() * 7919 % range
 end
 
 function request()
   position = position % range + 1
-  return wrk.format("POST", nil, nil, fill(body, position))
+  local text = body(position)
+  return head .. #text .. "\r\n\r\n" .. text
 end
 
 local function is_right(status, answer)
@@ -30,7 +37,7 @@ local function is_right(status, answer)
     return false
   end
   for _, text in ipairs(expected) do
-    if not answer:find(fill(text, n), 1, true) then
+    if not answer:find(text(n), 1, true) then
       return false
     end
   end

@@ -73,7 +73,6 @@ def test_api_calls_far_past_a_limit(bridged, limit):
     assert words in answer_to(bridged, call(name, arguments))
 
 
-@pytest.mark.xfail(reason="describe_tool walks every step of `field`, which has no limit of its own")
 def test_a_described_field_far_too_long(bridged):
     body = call("describe_tool", {"name": "flood", "field": "f." * 10**6})
     assert '"isError":true' in answer_to(bridged, body)

@@ -153,3 +153,17 @@ def test_long_cells_need_little_memory(url, dialect, pytestconfig):
     *counts, megabytes = map(int, output.split())
     assert counts == [1, 30, 100_000]
     assert megabytes < 100
+
+
+def test_a_postgresql_shape_of_narrow_types_is_answered_alike_when_repeated_or_widened(make_database):
+    url = make_database(
+        "postgresql", "CREATE TABLE t AS SELECT n, 'a'::varchar(9) s FROM generate_series(1, 600) n"
+    )
+    sql = "SELECT n, s FROM t WHERE n > {} ORDER BY n DESC"
+    with opened(url) as engine:
+        for least in (1, 2):
+            page = read(engine, sql.format(least), skip=1, limit=300)
+            assert ([row[0] for row in page.rows], page.more) == (list(range(599, 299, -1)), True)
+        execute(url, "ALTER TABLE t ALTER s TYPE text", "UPDATE t SET s = repeat('x', 900000) WHERE n = 600")
+        for least in (3, 4):
+            assert list(read(engine, sql.format(least)).cut) == [CutCell(0, 1, 900_000)]

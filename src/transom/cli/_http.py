@@ -82,7 +82,7 @@ def _application(target: Target) -> object:
 
 def _tuned(factory: Callable[[], object]) -> object:
     """The process is ours, so the cycle collector need not run every few calls."""
-    gc.set_threshold(10_000)
+    gc.set_threshold(50_000)
     return factory()
 
 

@@ -2,23 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 from transom.protocol.errors import UNAVAILABLE, ProtocolError
 from transom.protocol.messages import MAX_MESSAGE_BYTES, failure
-from transom.runtime.cancellation import Cancellation, Cancelled
+from transom.runtime.cancellation import Cancelled
 from transom.runtime.hub import Hub
 from transom.runtime.scheduling import LOOP
+from transom.transports.hang_ups import HUNG_UP, hang_up_watch
 from transom.transports.http import Router
 from transom.transports.web import HttpRequest, HttpResponse, json_response
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-_HUNG_UP = "http.disconnect"
-#: Most requests are over by then, and never pay for a task that watches the connection.
-_WATCH_AFTER_SECONDS = 0.05
 #: A body is read before its sender is known, so those past the small size share one budget.
 SMALL_BODY_BYTES = 64 * 1024
 MAX_HELD_BYTES = 64 * 2**20
@@ -41,11 +39,11 @@ class AsgiApplication:
     async def serve(self, scope: Message, receive: Receive, send: Send, native: Any = None) -> None:
         message = await receive()
         body = message.get("body", b"")
-        if len(body) <= SMALL_BODY_BYTES and not message.get("more_body") and message["type"] != _HUNG_UP:
+        if len(body) <= SMALL_BODY_BYTES and not message.get("more_body") and message["type"] != HUNG_UP:
             return await self._answer(scope, body, receive, send, native)
         content, held = bytearray(), 0
         try:
-            while message["type"] != _HUNG_UP:
+            while message["type"] != HUNG_UP:
                 content += message.get("body", b"")
                 if len(content) > MAX_MESSAGE_BYTES:
                     return await self._answer(scope, None, receive, send, native)
@@ -82,7 +80,8 @@ class AsgiApplication:
             address=(scope.get("client") or [None])[0],
             native=native,
         )
-        watch = _HangUpWatch(receive, request.cancellation)
+        watch = hang_up_watch(asyncio.get_running_loop())
+        watch.add(request.cancellation, receive)
         try:
             await _send(await self._router.respond(request), send)
         except Cancelled:
@@ -91,7 +90,7 @@ class AsgiApplication:
             request.cancellation.cancel()
             raise
         finally:
-            watch.stop()
+            watch.remove(request.cancellation)
 
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -105,29 +104,6 @@ class AsgiApplication:
             await send({"type": f"lifespan.{stage}.failed", "message": f"{type(error).__name__}: {error}"})
         else:
             await send({"type": "lifespan.shutdown.complete"})
-
-
-class _HangUpWatch:
-    __slots__ = ("_cancellation", "_pending", "_receive")
-
-    def __init__(self, receive: Receive, cancellation: Cancellation) -> None:
-        self._receive = receive
-        self._cancellation = cancellation
-        self._pending: asyncio.TimerHandle | asyncio.Task[None]
-        self._pending = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start)
-
-    def _start(self) -> None:
-        self._pending = asyncio.create_task(self._wait())
-
-    async def _wait(self) -> None:
-        with suppress(OSError):
-            # Asked once: some middleware answers every call with the body again, without waiting.
-            if (await self._receive())["type"] != _HUNG_UP:
-                return
-        self._cancellation.cancel()
-
-    def stop(self) -> None:
-        self._pending.cancel()
 
 
 def _busy() -> HttpResponse:

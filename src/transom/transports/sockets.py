@@ -74,6 +74,13 @@ class BoundedProtocol(HttpToolsProtocol):
         self._head_bytes = 0
         HttpToolsProtocol.on_body(self, body)
 
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            # uvicorn would set a timer for each call, and `_look` ends an idle connection anyway.
+            self.flow.resume_reading()
+
     def resume_writing(self) -> None:
         self._stall = None
         super().resume_writing()
@@ -92,7 +99,10 @@ class BoundedProtocol(HttpToolsProtocol):
         self._stall = stall
         self._timer = self.loop.call_later(PATIENCE_SECONDS / _LOOKS, self._look)
         if self._looks >= _LOOKS:
-            if not unsent:
+            is_idle = (
+                self.cycle is not None and self.cycle.response_complete and self.cycle.scope is self.scope
+            )
+            if not (unsent or is_idle):
                 self._refuse(408, f"The request did not arrive within {PATIENCE_SECONDS} seconds.")
             self._drop()
 

@@ -38,7 +38,7 @@ _SCHEMAS: dict[str, tuple[str, str, Json]] = {
     DESCRIBE: (
         "Describe a tool",
         "Show a found tool's arguments, or one nested field in depth, such as body.spec.",
-        {"name": _TEXT, "field": _TEXT},
+        {"name": _TEXT, "field": _TEXT | {"maxLength": 1000}},
     ),
     CALL_READ: ("Read with a tool", "Run a found tool that only reads.", _CALL),
     CALL_WRITE: ("Write with a tool", "Run a found tool that is marked (write).", _CALL),

@@ -64,7 +64,10 @@ def failure(error: ToolError, budget: int) -> Any:
         code = error.code
     else:
         code = "invalid_arguments" if isinstance(error, InvalidArguments) else "database"
-    hint = error.hint or HINTS.get(code, "Check the query against search_schema.")
+    usual = (
+        "Check the query against search_schema." if isinstance(error, QueryError) else "Try again shortly."
+    )
+    hint = error.hint or HINTS.get(code, usual)
     details = {
         "code": code,
         "summary": abridged(error.summary, budget // 3),

@@ -1,7 +1,9 @@
 """Reading windows and streams of rows from one PostgreSQL connection."""
 
+import re
 from collections.abc import Callable, Generator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -30,9 +32,15 @@ from transom.runtime.scheduling import complete
 from transom.sql.plan import QueryError
 
 BOOL, INT8, INT2, INT4, TEXT, OID, FLOAT4, FLOAT8 = 16, 20, 21, 23, 25, 26, 700, 701
+BPCHAR, VARCHAR, NUMERIC = 1042, 1043, 1700
 #: Every other type stays in the server's own text.
 _JSON_TYPES = {BOOL, INT8, INT2, INT4, OID, FLOAT4, FLOAT8}
 _MAY_NOT_FIT_JSON = {INT8, FLOAT4, FLOAT8}
+#: With date, time, timestamp, timestamptz, interval and uuid.
+_FIXED_WIDTH = _JSON_TYPES | {1082, 1083, 1114, 1184, 1186, 2950}
+#: What cannot change a result's types. A number after `(` may be a type's length, so it stays.
+_LITERAL = re.compile(r"'[^']*'|(?<=[\w=<>,] )\d+\b")
+_MAX_SHAPES = 1024
 _BUILT_IN_NAMES = {
     oid: kind.name.strip('"') + suffix
     for kind in psycopg.postgres.types
@@ -41,9 +49,12 @@ _BUILT_IN_NAMES = {
 _NO_ROWS = Window(skip=0, limit=-1, max_bytes=0)  # a read asks for one row more than its limit
 _LONGEST_NUMBER = 32
 BATCH_ROWS = 64
+NARROW_BATCH_ROWS = 256
 LONG_ROW_BYTES = 256 * 1024
 
 _OPENING = "SELECT * FROM (SELECT * FROM ("
+#: As long as the other, so that the caller's text starts at the same place.
+_NARROW_OPENING = "SELECT * FROM (".rjust(len(_OPENING))
 # libpq holds each batch whole, so the server must stop at a long row instead of sending it. The stored
 # size is cheap to test, and a kilobyte cannot decompress to more than a long row.
 _LONG_ROW = "transom: long row, read again with its cells cut"
@@ -64,6 +75,7 @@ class PostgreSQLConnection:
         self._transformer = Transformer()
         self._types: list[int] = []
         self._needs_check = False
+        self._narrow_shapes: set[int] = set()
 
     @property
     def reusable(self) -> bool:
@@ -73,10 +85,14 @@ class PostgreSQLConnection:
         pipeline = self._pipeline
         source = f'{sql}\n) "transom query" OFFSET {window.skip} LIMIT {window.limit + 1})'
         builder = PageBuilder(window)
-        await pipeline.send(encoded(_OPENING + source + _SHORT_ROWS_ONLY), BATCH_ROWS, deadline)
+        shape = hash(_LITERAL.sub("", sql))
+        is_narrow = shape in self._narrow_shapes
+        statement = _NARROW_OPENING + source[:-1] if is_narrow else _OPENING + source + _SHORT_ROWS_ONLY
+        await pipeline.send(encoded(statement), NARROW_BATCH_ROWS if is_narrow else BATCH_ROWS, deadline)
         first = result = await pipeline.receive(deadline)
         if first is not None:
             self._load_as(_types_of(first))
+            self._learn_width(shape, first)
         while result is not None:
             if result.ntuples:
                 builder.add(self._rows(result))
@@ -119,6 +135,23 @@ class PostgreSQLConnection:
     def close(self) -> None:
         self._pipeline.close()
 
+    def _learn_width(self, shape: int, result: PGresult) -> None:
+        """The test for long rows costs the server a fifth of a small query, and some types need none."""
+        characters = 0
+        for number, oid in enumerate(self._types):
+            if oid not in _FIXED_WIDTH:
+                declared = result.fmod(number) if oid in (BPCHAR, VARCHAR, NUMERIC) else -1
+                # A numeric's precision is in the upper half of its modifier.
+                characters += (
+                    LONG_ROW_BYTES if declared < 0 else declared >> 16 if oid == NUMERIC else declared
+                )
+        if characters >= LONG_ROW_BYTES // 4:
+            self._narrow_shapes.discard(shape)
+            return
+        if len(self._narrow_shapes) >= _MAX_SHAPES:
+            self._narrow_shapes.clear()
+        self._narrow_shapes.add(shape)
+
     async def _read_cut(self, source: str, window: Window, deadline: Deadline) -> Page:
         """Have the server send the beginning and the length of each cell."""
         described = await self._run(f'{_OPENING}{source} "transom page" LIMIT 0', deadline)
@@ -160,10 +193,7 @@ class PostgreSQLConnection:
             loaded = msgspec.json.decode(found.get_value(0, 0) or b"{}", type=dict[int, str])
             self._type_names.update(loaded)
             names = list(map(loaded.get, types))
-        return [
-            ResultColumn(lenient_text(result.fname(number) or b""), name or "unknown")
-            for number, name in enumerate(names)
-        ]
+        return list(map(_column, map(result.fname, range(len(names))), names))
 
     async def _run(self, statement: str, deadline: Deadline) -> PGresult:
         await self._pipeline.send(encoded(statement), 1, deadline)
@@ -200,6 +230,11 @@ class PostgreSQLConnection:
                 for row in range(result.ntuples)
             ]
         return exact_rows(rows) if self._needs_check else rows
+
+
+@lru_cache(4096)
+def _column(name: bytes | None, type_name: str | None) -> ResultColumn:
+    return ResultColumn(lenient_text(name or b""), type_name or "unknown")
 
 
 def _repaired(cell: bytes) -> bytes:
