@@ -8,10 +8,12 @@ import socket
 import sys
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import click
 import uvicorn
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from uvicorn.supervisors import Multiprocess
 
 from transom.cli._protocol import Protocol
@@ -21,6 +23,7 @@ from transom.transports.sockets import BoundedProtocol
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
+_FORWARDED = frozenset({b"x-forwarded-for", b"x-forwarded-proto"})
 #: How long running calls get to finish.
 SHUTDOWN_SECONDS = 10
 
@@ -81,9 +84,17 @@ def _application(target: Target) -> object:
 
 
 def _tuned(factory: Callable[[], object]) -> object:
-    """The process is ours, so the cycle collector need not run every few calls."""
+    # The process is ours, so the cycle collector need not run every few calls.
     gc.set_threshold(50_000)
-    return factory()
+    application: Any = factory()
+    proxied: Any = ProxyHeadersMiddleware(application, os.environ.get("FORWARDED_ALLOW_IPS", LOOPBACK))
+
+    def route(scope: Any, receive: Any, send: Any) -> Any:
+        """Only a request that came through a proxy pays for reading its headers."""
+        is_direct = _FORWARDED.isdisjoint(map(itemgetter(0), scope.get("headers", ())))
+        return (application if is_direct else proxied)(scope, receive, send)
+
+    return route
 
 
 def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
@@ -99,5 +110,6 @@ def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
         # A download's URL carries its signature, so URLs are never logged.
         access_log=False,
         server_header=False,
+        proxy_headers=False,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )

@@ -44,6 +44,8 @@ class Page:
     cut: Sequence[CutCell] = ()
     #: The engine's own warnings.
     warnings: Sequence[str] = ()
+    #: The rows as JSON, where measuring them has already made it.
+    encoded: bytes | None = None
 
 
 class Clock(NamedTuple):

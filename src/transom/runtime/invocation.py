@@ -32,11 +32,13 @@ class Surroundings(Protocol):
 
 
 class _Bare:
-    async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
-        return await ctx.scheduler.blocking(work)
+    def run_sync(self, work: Callable[[], Any], ctx: Context) -> Coroutine[Any, Any, Any]:
+        return ctx.scheduler.blocking(work)
 
-    async def run_async(self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context) -> Any:
-        return await ctx.scheduler.foreign(work(), ctx.cancellation)
+    def run_async(
+        self, work: Callable[[], Coroutine[Any, Any, Any]], ctx: Context
+    ) -> Coroutine[Any, Any, Any]:
+        return ctx.scheduler.foreign(work(), ctx.cancellation)
 
 
 _BARE = _Bare()

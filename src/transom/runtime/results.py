@@ -42,8 +42,10 @@ def text(content: Any, *, is_error: bool = False) -> Result:
 def structured(data: Json, *, is_error: bool = False) -> Result:
     """The same data for hosts that show only `content` and for those that show only the structure."""
     body = encode(data)
+    # Compact JSON has no control character, so this is all that it takes to make it a string.
+    quoted = b'"%b"' % body.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     result = Result(
-        content=[{"type": "text", "text": body.decode()}],
+        content=[{"type": "text", "text": msgspec.Raw(quoted)}],
         structuredContent=msgspec.Raw(body),
         isError=is_error,
     )

@@ -6,7 +6,7 @@ inside a literal, which is what lets a verdict be reused for a query that differ
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from transom.catalog.tables import Dialect
@@ -54,6 +54,7 @@ _SYMBOLS = {
     "mysql": r"->>|->|\|\||&&|<=>|<<|>>|<=|>=|<>|!=|:=",
 }
 _DOLLAR_TAG = re.compile(rf"\$(?:{_LETTER}(?:{_LETTER}|[0-9])*+)?\$")
+_LONGEST_REMEMBERED = 2000
 _UNSENDABLE = re.compile("[\x00\ud800-\udfff]")
 _ODD = re.compile(f"[{_ODD_SPACE}]")
 #: What a literal's first character says about it. All else is a number.
@@ -98,6 +99,17 @@ def _reader(dialect: Dialect) -> re.Pattern[str]:
 
 
 def split(text: str, dialect: Dialect) -> list[Piece]:
+    """Callers share the result, so none may change it."""
+    return (_split_recent if len(text) <= _LONGEST_REMEMBERED else _split)(text, dialect)
+
+
+@lru_cache(64)
+def _split_recent(text: str, dialect: Dialect) -> list[Piece]:
+    """A query is split before it runs and again when its answer is checked."""
+    return _split(text, dialect)
+
+
+def _split(text: str, dialect: Dialect) -> list[Piece]:
     if unsendable := _UNSENDABLE.search(text):
         raise QueryError(
             "refused",

@@ -62,9 +62,7 @@ class Gate:
 
     def checking_origin(self, route: Route) -> Route:
         async def checked(request: HttpRequest) -> HttpResponse:
-            origin = request.headers.get("origin")
-            if origin is None:
-                return await route(request)
+            origin = request.headers["origin"]
             if not self._origins.allows(origin):
                 message = f"The origin {excerpt(origin)} is not allowed. The setting is allowed_origins."
                 self._record(request, message)
@@ -73,7 +71,7 @@ class Gate:
             response.headers += cors_headers(request)
             return response
 
-        return checked
+        return lambda request: checked(request) if "origin" in request.headers else route(request)
 
     async def caller(self, request: HttpRequest) -> Caller | None:
         scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")

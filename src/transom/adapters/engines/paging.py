@@ -74,12 +74,13 @@ def cell_limit(window: Window, columns: int) -> int:
 class PageBuilder:
     """Takes the rows that follow `Window.skip`, until `more` says that no others are needed."""
 
-    __slots__ = ("_cut", "_limit", "_max_bytes", "_size", "more", "rows")
+    __slots__ = ("_cut", "_encoded", "_limit", "_max_bytes", "_size", "more", "rows")
 
     def __init__(self, window: Window) -> None:
         self.rows: list[Row] = []
         self.more = False
         self._cut: list[CutCell] = []
+        self._encoded: list[bytes] | None = []
         self._limit = window.limit
         self._max_bytes = window.max_bytes
         self._size = 0
@@ -91,8 +92,11 @@ class PageBuilder:
 
     def add(self, rows: list[Row]) -> None:
         fitting = rows[: self._limit - len(self.rows)]
-        size = self._size + size_of(fitting)
+        text = _encode(fitting)
+        size = self._size + len(text)
         if size <= self._max_bytes:
+            if fitting and self._encoded is not None:
+                self._encoded.append(text[1:-1])
             self._size = size
             self.rows += fitting
             self.more = self.more or len(fitting) < len(rows)
@@ -107,6 +111,7 @@ class PageBuilder:
         if len(self.rows) >= self._limit:
             self.more = True
             return
+        self._encoded = None
         cells = list(row)
         for column, cell in enumerate(cells):
             if isinstance(cell, str):
@@ -120,4 +125,5 @@ class PageBuilder:
             self._limit = len(self.rows)
 
     def page(self, columns: Sequence[ResultColumn], warnings: Sequence[str] = ()) -> Page:
-        return Page(columns, self.rows, self.more, self._cut, warnings)
+        encoded = None if self._encoded is None else b"[%b]" % b",".join(self._encoded)
+        return Page(columns, self.rows, self.more, self._cut, warnings, encoded)

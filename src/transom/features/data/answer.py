@@ -38,7 +38,7 @@ def answer(heading: dict[str, Any], page: Page, plan: Plan, budget: int) -> dict
     heading["columns"] = [{"name": name, "type": kind} for name, kind in page.columns]
     warnings = standing_warnings(page.warnings, plan, budget) if plan.masked or page.warnings else []
     if not page.cut and (not page.more or len(page.rows) == heading["limit"]):
-        rows = encode(page.rows)
+        rows = page.encoded or encode(page.rows)
         listed = [*warnings, UNORDERED] if page.more and not plan.ordered else warnings
         if len(rows) + len(encode((heading, listed))) + FRAME_BYTES <= budget:
             return _completed(heading, Raw(rows), page.more, listed)

@@ -77,7 +77,7 @@ class AuditTrail:
         arguments: Any = request.params.get("arguments")
         if request.method not in revisions.NAMED_BY:
             arguments = {name: value for name, value in request.params.items() if name != "_meta"}
-        name, detail = _short(subject_of(ctx), 2048), _short(verdict.detail, 1000)
+        name, detail = _short(subject_of(ctx), 2048), verdict.detail and _short(verdict.detail, 1000)
         token = ctx.access_token
         if token and detail:
             # A call that failed may have had the token in any place.
@@ -94,7 +94,7 @@ class AuditTrail:
             verdict.outcome,
             detail and redacted_text(detail),
             ctx.facts.get("rows"),
-            round((now - ctx.started) * 1000, 2),
+            int((now - ctx.started) * 100_000) / 100,
         )
 
     def _hold(self, record: AuditRecord) -> None:
