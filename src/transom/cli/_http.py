@@ -87,7 +87,9 @@ def _tuned(factory: Callable[[], object]) -> object:
     # The process is ours, so the cycle collector need not run every few calls.
     gc.set_threshold(50_000)
     application: Any = factory()
-    proxied: Any = ProxyHeadersMiddleware(application, os.environ.get("FORWARDED_ALLOW_IPS", LOOPBACK))
+    proxied: Any = ProxyHeadersMiddleware(
+        application, os.environ.get("FORWARDED_ALLOW_IPS", f"{LOOPBACK},::1")
+    )
 
     def route(scope: Any, receive: Any, send: Any) -> Any:
         """Only a request that came through a proxy pays for reading its headers."""
