@@ -1,6 +1,5 @@
 """Joining a server to an app: its users, its context, its databases and its structure."""
 
-import os
 from functools import partial
 from typing import Any
 
@@ -8,14 +7,9 @@ from transom.adapters.templates import calling
 from transom.adapters.web.base import WebApp
 from transom.api_wiring import install_app_api
 from transom.errors import ConfigurationError
-from transom.runtime.scheduling import background_loop
 from transom.server import Server
 
 _MARK = "_transom_server"
-
-if hasattr(os, "register_at_fork"):
-    # The loop's thread does not survive a fork, as under `gunicorn --preload`.
-    os.register_at_fork(after_in_child=background_loop.cache_clear)
 
 
 def attach_app(server: Server, app: WebApp) -> None:

@@ -6,6 +6,7 @@ suspends, and `complete` runs it to its end in one step.
 
 import asyncio
 import contextvars
+import os
 import select
 import selectors
 from collections.abc import Callable, Coroutine
@@ -146,6 +147,11 @@ def background_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="transom-loop", daemon=True).start()
     return loop
+
+
+if hasattr(os, "register_at_fork"):
+    # The loop's thread does not survive a fork, as under `gunicorn --preload`.
+    os.register_at_fork(after_in_child=background_loop.cache_clear)
 
 
 class BlockingScheduler:
