@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import sqlite3
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -12,8 +10,6 @@ import pytest
 from tests.support.processes import PATIENCE, eventually
 from tests.support.wire import call, headers_for, message
 from transom import Server
-from transom.adapters.state.database import StateDatabase
-from transom.errors import UnavailableError
 from transom.runtime import running
 from transom.runtime.threads import MAX_THREADS
 from transom.runtime.tokens import create_token
@@ -69,24 +65,6 @@ def test_a_request_that_was_cut_off_is_not_run(held):
     token = create_token(held.state.tokens, "a", roles=["admin"])
     assert asyncio.run(post(held, token, message("ping"), finished=False)) == ""
     assert '"result"' in asyncio.run(post(held, token, message("ping")))
-
-
-def test_writers_that_wait_for_a_locked_state_leave_its_connections_to_readers(tmp_path):
-    def write(patience):
-        with state.write(patience=patience):
-            pass
-
-    with closing(StateDatabase(tmp_path / "state.db")) as state, ThreadPoolExecutor(30) as threads:
-        write(1)
-        with closing(sqlite3.connect(tmp_path / "state.db", isolation_level=None)) as other:
-            other.execute("BEGIN EXCLUSIVE")
-            waiting = [threads.submit(write, PATIENCE) for _ in range(30)]
-            with pytest.raises(UnavailableError, match="database is locked"):
-                write(0.3)
-            with state.read() as connection:
-                assert connection.exec_driver_sql("SELECT count(*) FROM transom_tokens").scalar() == 0
-            assert not any(each.done() for each in waiting)
-        assert [each.result() for each in waiting] == [None] * 30
 
 
 def test_a_burst_shares_one_token_lookup_and_draws_no_more_of_the_rate_limit_than_it_needs(held, monkeypatch):

@@ -65,6 +65,18 @@ print("sqlalchemy" in sys.modules, state.values.get("key"), "alembic" in sys.mod
     assert run([sys.executable, "-c", script], cwd=tmp_path).stdout == "False value False\n"
 
 
+def test_an_apps_log_gets_nothing_of_the_state():
+    script = """
+import logging, pathlib
+from transom.adapters.state import open_state
+logging.basicConfig(level="INFO", format="%(message)s")
+logging.getLogger("sqlalchemy.engine").setLevel("DEBUG")
+open_state("state.db", pathlib.Path()).values.setdefault("key", "value")
+logging.getLogger("alembic.runtime.migration").info("the app's own")
+"""
+    assert run([sys.executable, "-c", script]).stderr == "the app's own\n"
+
+
 def test_the_default_file_is_private_and_made_on_first_use(tmp_path):
     path = default_state_path(tmp_path)
     with closing(open_state(None, tmp_path)) as state:

@@ -1,8 +1,10 @@
 """From the state's location to a SQLAlchemy engine."""
 
+import logging
 import sqlite3
 import time
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Engine, QueuePool, create_engine
 
@@ -10,7 +12,15 @@ from transom.adapters.engines.urls import ServerUrl
 from transom.errors import ConfigurationError
 
 CONNECT_SECONDS = 5
-LOCK_SECONDS = 15
+#: How long opening or migrating waits for another process.
+OPEN_SECONDS = 15
+_OPTIONS: dict[str, Any] = {
+    "pool_timeout": CONNECT_SECONDS,
+    "hide_parameters": True,
+    "logging_name": "transom",
+}
+# An app that logs its own SQL must not get the state's statements, nor its rows, which hold keys.
+logging.getLogger("sqlalchemy.engine.Engine.transom").setLevel(logging.WARNING)
 
 
 def make_engine(location: ServerUrl | Path) -> Engine:
@@ -20,12 +30,10 @@ def make_engine(location: ServerUrl | Path) -> Engine:
             creator=lambda: _open_file(location),
             poolclass=QueuePool,
             pool_use_lifo=True,
-            hide_parameters=True,
+            **_OPTIONS,
         )
     try:
-        return create_engine(
-            _url(location), isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
-        )
+        return create_engine(_url(location), isolation_level="READ COMMITTED", pool_pre_ping=True, **_OPTIONS)
     except ImportError as error:
         extra = "mysql" if location.dialect == "mysql" else "postgres"
         raise ConfigurationError(
@@ -54,9 +62,9 @@ def _open_file(path: Path) -> sqlite3.Connection:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
     connection = sqlite3.connect(
-        path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=16
+        path, timeout=OPEN_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=16
     )
-    deadline = time.monotonic() + LOCK_SECONDS
+    deadline = time.monotonic() + OPEN_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")

@@ -1,7 +1,6 @@
 """Connections to the state database, which is brought up to date on first use."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,11 +12,11 @@ from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 from transom.adapters.engines.urls import ServerUrl
 from transom.adapters.state.connections import make_engine
 from transom.adapters.state.migrations import migrate
-from transom.adapters.state.turns import Turns
+from transom.adapters.state.turns import Turns, limit_lock_wait
 from transom.errors import ConfigurationError, UnavailableError
 
-#: How long a write waits for a SQLite file's lock.
-WRITE_SECONDS = 5.0
+#: How long a read or a write waits for a lock.
+LOCK_SECONDS = 5.0
 
 
 class StateDatabase:
@@ -29,32 +28,31 @@ class StateDatabase:
         #: Connections that a store keeps open, until `close`.
         self.held = ExitStack()
         self._migrated = False
-        self._migration_lock = threading.Lock()
-        self._turns = Turns()
+        self._turns = Turns(self.dialect)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._reporting(), self._ready_engine().connect() as connection:
+            limit_lock_wait(connection, LOCK_SECONDS)
             yield connection
 
     @contextmanager
-    def write(self, *, durable: bool = True, patience: float = WRITE_SECONDS) -> Iterator[Connection]:
+    def write(self, *, durable: bool = True, patience: float = LOCK_SECONDS) -> Iterator[Connection]:
         """One transaction. On SQLite it holds the only write lock, so keep it short.
 
         What is not `durable` does not wait for the disk, and may be lost in a power cut.
         """
-        with self._reporting(), ExitStack() as stack:
+        with self._reporting():
             engine = self._ready_engine()
-            if self.dialect == "sqlite":
-                stack.enter_context(self._turns.take(patience))
-            connection = stack.enter_context(engine.connect())
-            if self.dialect == "postgresql" and not durable:
-                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
-            if self.dialect == "sqlite":
-                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                self._turns.begin(connection, patience)
-            yield connection
-            connection.commit()
+            with self._turns.take(patience) as seconds_left, engine.connect() as connection:
+                limit_lock_wait(connection, seconds_left)
+                if self.dialect == "postgresql" and not durable:
+                    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+                if self.dialect == "sqlite":
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    self._turns.lock_file(connection)
+                yield connection
+                connection.commit()
 
     def insert_new(self, statement: Executable) -> bool:
         """Run an insert. False means that a unique key was already taken."""
@@ -87,10 +85,9 @@ class StateDatabase:
         if self._process != os.getpid():
             # A forked worker must not talk on its parent's connections.
             self._engine.dispose(close=False)
-            self._process, self._migration_lock, self._turns = os.getpid(), threading.Lock(), Turns()
+            self._process, self._turns = os.getpid(), Turns(self.dialect)
         if not self._migrated:
-            # Connect outside the lock, so that callers do not queue behind a server that is down.
-            with self._first_connection() as connection, self._migration_lock:
+            with self._first_connection() as connection:
                 migrate(connection)
             self._migrated = True
         return self._engine

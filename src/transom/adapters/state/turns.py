@@ -1,40 +1,52 @@
-"""One process's writers queue here for a SQLite file, so that a locked file holds up only one connection.
+"""Bounds the wait for a state database that someone else has locked."""
 
-Otherwise they would take every connection and thread, and tokens could no longer be read.
-"""
-
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock
+from threading import Semaphore
 
 from sqlalchemy import Connection
 
-from transom.adapters.state.connections import LOCK_SECONDS
+#: Fewer than a pool's connections.
+_SERVER_WRITERS = 10
+#: PostgreSQL takes no time at all to mean no limit.
+_LEAST_SECONDS = 0.1
+
+
+def limit_lock_wait(connection: Connection, seconds: float) -> None:
+    """For the next transaction. On PostgreSQL for no longer, since a pooler may share the session."""
+    milliseconds, whole = int(seconds * 1000), math.ceil(seconds)
+    statements = {
+        "sqlite": f"PRAGMA busy_timeout = {milliseconds}",
+        "postgresql": f"SET LOCAL lock_timeout = {milliseconds}",
+        "mysql": f"SET SESSION lock_wait_timeout = {whole}, innodb_lock_wait_timeout = {whole}",
+    }
+    connection.exec_driver_sql(statements[connection.dialect.name])
 
 
 class Turns:
-    def __init__(self) -> None:
-        self._lock = Lock()
-        #: When the writer whose turn it is began to wait for another process.
+    """One process's writers queue here. Otherwise they would take every connection from the readers."""
+
+    def __init__(self, dialect: str) -> None:
+        self._places = Semaphore(1 if dialect == "sqlite" else _SERVER_WRITERS)
+        #: When the writer whose turn it is began to wait for a SQLite file.
         self._locked_since: float | None = None
 
     @contextmanager
-    def take(self, patience: float) -> Iterator[None]:
-        """Time that others have already waited for the file counts against the patience."""
-        since = self._locked_since
-        if not self._lock.acquire(timeout=max(0, patience - (time.monotonic() - since if since else 0))):
+    def take(self, patience: float) -> Iterator[float]:
+        """Gives the patience that is left. Time that others have already waited for a file counts too."""
+        now = time.monotonic()
+        if not self._places.acquire(timeout=max(0, (self._locked_since or now) + patience - now)):
             raise TimeoutError("database is locked")
         try:
-            yield
+            yield max(_LEAST_SECONDS, now + patience - time.monotonic())
         finally:
-            self._lock.release()
+            self._places.release()
 
-    def begin(self, connection: Connection, patience: float) -> None:
+    def lock_file(self, connection: Connection) -> None:
         self._locked_since = time.monotonic()
-        connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(patience * 1000)}")
         try:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         finally:
             self._locked_since = None
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")

@@ -81,7 +81,8 @@ class Actions:
         except (InputRequired, ProtocolError, UnavailableError) as error:
             if not (has_begun and isinstance(error, ProtocolError) and error.code != MISSING_CAPABILITY):
                 # The handler was not reached, or it stopped to ask, which it must do before it acts.
-                await blocking(lambda: self._state.actions.release(ids))
+                if ids:
+                    await blocking(self._state.actions.release, ids)
                 raise
             # It may have acted before it failed, so this is its result.
             result = offer.fail(ToolError(error.message))

@@ -4,6 +4,7 @@ A file in `versions` is named `NNNN_what.py` and its revision is `NNNN`. The new
 known from the file names, and Alembic is imported only when there is work for it.
 """
 
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from pathlib import Path
 from sqlalchemy import Connection, column, inspect, select, table
 
 from transom.adapters.state import TABLE_PREFIX
+from transom.adapters.state.connections import OPEN_SECONDS
+from transom.adapters.state.turns import limit_lock_wait
 from transom.errors import ConfigurationError, UnavailableError
 
 FOLDER = Path(__file__).parent
@@ -27,17 +30,29 @@ def revisions() -> list[str]:
 
 
 def migrate(connection: Connection) -> None:
+    limit_lock_wait(connection, OPEN_SECONDS)
     if _is_current(connection):
         return
-    connection.rollback()
-    from alembic import command
-    from alembic.config import Config
+    with _exclusive(connection), _alembic_lock, _quiet_alembic():
+        from alembic import command
+        from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    with _alembic_lock, _exclusive(connection):
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
         command.upgrade(config, "head")
         connection.commit()
+
+
+@contextmanager
+def _quiet_alembic() -> Iterator[None]:
+    """In an app's log, its lines would read as if the app's own database were being migrated."""
+    logger = logging.getLogger("alembic")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _is_current(connection: Connection) -> bool:
@@ -62,8 +77,8 @@ def _exclusive(connection: Connection) -> Iterator[None]:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({POSTGRESQL_LOCK})")
         yield
     else:
-        if not connection.exec_driver_sql(f"SELECT GET_LOCK({MYSQL_LOCK}, 60)").scalar():
-            raise UnavailableError("Another process has been migrating the state database for a minute.")
+        if not connection.exec_driver_sql(f"SELECT GET_LOCK({MYSQL_LOCK}, {OPEN_SECONDS})").scalar():
+            raise UnavailableError("Another process is still migrating the state database.")
         try:
             yield
         finally:
