@@ -1,3 +1,4 @@
+import base64
 import json
 import time
 
@@ -91,6 +92,20 @@ class TestTheAppsOwnTokens:
         assert (seen["user"], seen["seen"], seen["admin"]) == ("customer", "customer", False)
         assert site.ask("whoami", "key-of-root")["admin"]
         assert not site.accepts("key-of-nobody")
+
+    def test_their_signed_links_end_with_them_and_reveal_nothing(self, site_of, name):
+        site = site_of(name)
+        links = [site.ask("get_sql_scripts", "key-of-root")["url"]]
+        links.append(site.ask("export_query", "key-of-root", queryString="SELECT 1")["url"])
+        assert [site.http.get(url).status_code for url in links] == [200, 200]
+        # The user stays active, and only the token stops fitting.
+        rename = "UPDATE auth_user SET username = '{}' WHERE id = 1".format
+        with site.project.changed(rename("renamed"), rename("root")):
+            assert [site.http.get(url).status_code for url in links] == [401, 401]
+        signed = links[0].partition("signature=")[2].partition(".")[0]
+        file_id, key = json.loads(base64.urlsafe_b64decode(signed + "=="))
+        stored = b"".join(site.project.state.files.read(file_id))
+        assert not any(word in stored for word in (b"key-of-root", key.encode()))
 
     def test_their_signed_links_last_as_long_as_the_user(self, site_of, name):
         site = site_of(name)

@@ -5,6 +5,8 @@ import secrets
 
 #: Lets a secret scanner, or a person, recognise a token that has leaked.
 PREFIX = "transom_"
+#: Starts the `Caller.reference` of a caller who came with one of the attached app's own tokens.
+APP_REFERENCE = "app:"
 
 
 def new_token() -> str:

@@ -13,13 +13,11 @@ from transom.protocol.encoding import encode
 from transom.protocol.messages import Json
 from transom.protocol.revisions import WITHOUT_RESOURCE_LINKS
 from transom.runtime.context import Context
+from transom.runtime.links import Links
 from transom.runtime.results import Result
-from transom.runtime.scheduling import Scheduler
-from transom.runtime.signing import Signer
 from transom.runtime.state import State
 
 URL_PREFIX = "/graphql/api/v1/"
-SIGNATURE_SECONDS = 300
 _FILES = "files/"
 
 
@@ -47,9 +45,9 @@ Builder = Callable[[Context], Awaitable[Artifact]]
 
 
 class Artifacts:
-    def __init__(self, state: State, signer: Signer) -> None:
+    def __init__(self, state: State, links: Links) -> None:
         self._state = state
-        self._signer = signer
+        self._links = links
         self._builders: dict[str, tuple[str, Builder]] = {}
 
     def provide(self, path: str, scope: str, build: Builder) -> None:
@@ -91,10 +89,6 @@ class Artifacts:
         made = await build(ctx)
         return Download([made.content], len(made.content), made.version, made.filename, made.media_type)
 
-    async def signatory(self, path: str, signature: str, scheduler: Scheduler) -> str | None:
-        """The reference of the credential for which a URL was signed."""
-        return await self._signer.read(signature, f"download {path}", SIGNATURE_SECONDS, scheduler)
-
     def _stored(self, file_id: str, owner: str) -> Download | None:
         record = self._state.files.find(file_id)
         if record is None or record.owner != owner:
@@ -112,7 +106,7 @@ class Artifacts:
             place, uri = {"path": str(file)}, file.as_uri()
             command = f"mkdir -p .agents && cp {shlex.quote(str(file))} {target}"
         else:
-            signature = await self._signer.sign(ctx.peer.caller.reference, f"download {path}", ctx.scheduler)
+            signature = await self._links.sign(ctx.peer.caller, path, ctx.scheduler)
             uri = f"{ctx.peer.base_url}{URL_PREFIX}{path}?signature={signature}"
             place = {"url": uri}
             command = f"curl -fsS --create-dirs -o {target} {shlex.quote(uri)}"

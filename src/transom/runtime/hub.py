@@ -17,6 +17,7 @@ from transom.runtime.handlers import Handlers
 from transom.runtime.inputs import InputExchange
 from transom.runtime.invocation import Invoker
 from transom.runtime.limits import RateLimiter
+from transom.runtime.links import Links
 from transom.runtime.log_levels import LogLevels
 from transom.runtime.offers import Offer
 from transom.runtime.peer import Caller
@@ -45,7 +46,8 @@ class Hub(Handlers):
         self.preparation = Preparation()
         self.signer = Signer(state)
         self.authenticator = Authenticator(settings, state)
-        self.artifacts = Artifacts(state, self.signer)
+        self.links = Links(state, self.signer)
+        self.artifacts = Artifacts(state, self.links)
         self.log_levels = LogLevels(state)
         self.relay = Relay(state)
         self.changes = Changes(self.relay)

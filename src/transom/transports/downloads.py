@@ -1,5 +1,6 @@
 """Artifact downloads, by bearer token or by signature."""
 
+from dataclasses import replace
 from urllib.parse import parse_qs, quote
 
 from transom.errors import ToolError
@@ -57,5 +58,12 @@ class Downloads:
         return HttpResponse(200, headers, batches(Stream(chunks), request.scheduler, request.cancellation))
 
     async def _signatory(self, path: str, signature: str, request: HttpRequest) -> Caller | None:
-        reference = await self._hub.artifacts.signatory(path, signature, request.scheduler)
-        return await self._hub.authenticator.resume(reference, request.scheduler) if reference else None
+        signatory = await self._hub.links.signatory(signature, path, request.scheduler)
+        if signatory is None:
+            return None
+        if signatory.app_token is None:
+            return await self._hub.authenticator.resume(signatory.reference, request.scheduler)
+        headers = request.headers | {"authorization": f"Bearer {signatory.app_token}"}
+        caller = await self._gate.caller(replace(request, headers=headers))
+        # Under another Host header, an app may take the same token for someone else.
+        return caller if caller and caller.reference == signatory.reference else None

@@ -7,23 +7,19 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
-import msgspec
-
 from transom.adapters.web.users import UserRules, is_active, key_of, rights_of, within
 from transom.auth.principal import Principal
-from transom.auth.tokens import PREFIX
+from transom.auth.tokens import APP_REFERENCE, PREFIX
 from transom.errors import ConfigurationError, ToolError
 from transom.runtime.app import AppRequest, AppResponse, Framework
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
 from transom.runtime.scheduling import Scheduler
+from transom.runtime.signing import fingerprint
 from transom.settings import Settings
 from transom.transports.gate import Gate
 from transom.transports.web import HttpRequest
-
-#: Starts the `Caller.reference` of a caller who came with one of the app's own tokens.
-_OWN_TOKEN = "app:"
 
 
 class WebApp(ABC):
@@ -45,7 +41,6 @@ class WebApp(ABC):
         hub.lifespans.insert(0, self.lifespan)
         hub.authenticator.resolve_user = self.resolve
         if self.rules.user:
-            hub.authenticator.sources.append(_SignedLinks())
             gate.authenticators.append(self._recognise)
 
     @property
@@ -121,25 +116,13 @@ class WebApp(ABC):
         rights = None if token.startswith(PREFIX) else await self.rights_by_bearer(request)
         if rights is None:
             return None
-        return Caller(rights, _OWN_TOKEN + msgspec.json.encode(rights, order="sorted").decode(), token)
-
-
-class _SignedLinks:
-    """Resumes the callers of the app's own tokens. A reference arrives only inside a signature."""
-
-    def verify(self, token: str) -> Caller | None:
-        return None
-
-    def resume(self, reference: str) -> Caller | None:
-        if not reference.startswith(_OWN_TOKEN):
-            return None
-        return Caller(msgspec.json.decode(reference.removeprefix(_OWN_TOKEN), type=Principal), reference)
+        return Caller(rights, APP_REFERENCE + fingerprint(rights), token)
 
 
 def own_authorization(ctx: Context) -> str | None:
     """The caller's Authorization header if the app itself issued the token. Never one of Transom's."""
     caller = ctx.peer.caller
-    is_own = caller.access_token and (caller.reference or "").startswith(_OWN_TOKEN)
+    is_own = caller.access_token and (caller.reference or "").startswith(APP_REFERENCE)
     return f"Bearer {caller.access_token}" if is_own else None
 
 
