@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from transom.auth.principal import Principal
 from transom.catalog.entities import Entity, Field, MappedCatalog, Relation, Unmigrated

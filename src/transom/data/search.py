@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from transom.data.words import squeezed, words
 
@@ -19,8 +20,9 @@ _FILLER = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
+    """Each search hashes every item to find their index, so an item keeps its hash."""
+
     kind: str
     name: str
     #: What a match shows.
@@ -32,41 +34,41 @@ class Item:
     details: tuple[str, ...] = ()
 
 
-class Match(NamedTuple):
-    position: int
-    score: float
-    #: The query is this item's name.
-    exact: bool
+class Matches(NamedTuple):
+    #: By each item's position. The exact ones come first, and then the best.
+    scores: dict[int, float]
+    #: The positions of the items that the query names.
+    exact: set[int]
 
 
 class SearchIndex:
     def __init__(self, items: Iterable[Item]) -> None:
-        self.items = list(items)
         self._postings: dict[str, dict[int, float]] = defaultdict(dict)
         self._part_postings: dict[str, dict[int, float]] = defaultdict(dict)
         self._named: dict[str, list[int]] = defaultdict(list)
-        self._name_words: list[frozenset[str]] = []
-        for position, item in enumerate(self.items):
+        self._name_words: list[tuple[str, ...]] = []
+        for position, item in enumerate(items):
             self._add(position, item)
         self._vocabulary = list(self._postings)
 
     def _add(self, position: int, item: Item) -> None:
-        short = item.name.rpartition(".")[2]
         weights = {word: DETAIL_WEIGHT for detail in item.details for word in words(detail)}
-        for part in item.parts:
-            weights.update(dict.fromkeys((*words(part), "".join(words(part))), PART_WEIGHT))
+        for part in map(words, item.parts):
+            weights.update(dict.fromkeys((*part, "".join(part)), PART_WEIGHT))
         for word, weight in weights.items():
             self._part_postings[word][position] = weight
-        weights.update(dict.fromkeys(words(item.description) + words(item.name), DESCRIPTION_WEIGHT))
-        weights.update(dict.fromkeys((*words(short), squeezed(short)), NAME_WEIGHT))
+        qualifier, _, short = item.name.rpartition(".")
+        name, joined = words(short), squeezed(short)
+        weights.update(dict.fromkeys(words(item.description) + words(qualifier), DESCRIPTION_WEIGHT))
+        weights.update(dict.fromkeys((*name, joined), NAME_WEIGHT))
         for word, weight in weights.items():
             self._postings[word][position] = weight
-        for name in {squeezed(short), squeezed(item.name)}:
-            self._named[name].append(position)
-        self._name_words.append(frozenset(words(short)))
+        self._named[joined].append(position)
+        if qualifier:
+            self._named[squeezed(item.name)].append(position)
+        self._name_words.append(tuple(set(name)))
 
-    def search(self, query: str, *, parts_only: bool = False) -> list[Match]:
-        """Every item that matches, best first."""
+    def search(self, query: str, *, parts_only: bool = False) -> Matches:
         terms = list(dict.fromkeys(words(query)))
         terms = ([term for term in terms if term not in _FILLER] or terms)[:MAX_TERMS]
         scores: dict[int, float] = defaultdict(float)
@@ -74,7 +76,7 @@ class SearchIndex:
         for term in terms:
             best: dict[int, float] = {}
             for word, likeness in self._variants(term):
-                rarity = likeness * (1 + math.log(1 + len(self.items) / len(self._postings[word])) / 4)
+                rarity = likeness * (1 + math.log(1 + len(self._name_words) / len(self._postings[word])) / 4)
                 if likeness > 0.5 and not parts_only:
                     met.add(word)
                 postings = (self._part_postings if parts_only else self._postings).get(word, {})
@@ -84,19 +86,20 @@ class SearchIndex:
             for position, score in best.items():
                 scores[position] += score
         exact = set(() if parts_only else self._named.get(squeezed(query), ()))
-        matches = []
         for position in scores.keys() | exact:
             # `invoice` is a better answer to "invoice" than `invoice_line` is.
             name = self._name_words[position]
-            covered = 2.0 if position in exact else len(name & met) / (len(name) or 1)
-            matches.append(Match(position, scores[position] + NAME_WEIGHT * covered, position in exact))
-        return sorted(matches, key=lambda match: (not match.exact, -match.score, match.position))
+            covered = 2.0 if position in exact else len(met.intersection(name)) / (len(name) or 1)
+            scores[position] += NAME_WEIGHT * covered
+        order = sorted(sorted(scores), key=scores.__getitem__, reverse=True)
+        order.sort(key=exact.__contains__, reverse=True)
+        return Matches({position: scores[position] for position in order}, exact)
 
     def _variants(self, term: str) -> Sequence[tuple[str, float]]:
         """The indexed words that a term may mean, each with how sure that is."""
         found = [(term, 1.0)] if term in self._postings else []
         if not term.isdigit() and (len(term) >= 3 or not term.isascii()):
-            longer = sorted((word for word in self._vocabulary if term in word and word != term), key=len)
+            longer = sorted([word for word in self._vocabulary if term in word and word != term], key=len)
             found += [(word, 0.5 if word.startswith(term) else 0.3) for word in longer[:MAX_VARIANTS]]
         if not found and len(term) >= 4:
             from rapidfuzz import distance, process

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from transom.sql.nearest import singular
 
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+#: The capital comes first, so that the engine skips to each one.
+_CAMEL_HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 #: Letters with a stroke, and ligatures, which Unicode does not decompose.
 _LETTERS = str.maketrans(dict(zip("đĐłŁøØı", "dDlLoOi", strict=True)) | {"æ": "ae", "œ": "oe"})
@@ -29,7 +30,8 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def words(text: str) -> tuple[str, ...]:
-    return tuple(stem(word) for word in _WORD.findall(_CAMEL_HUMP.sub(" ", unaccented(text)).casefold()))
+    spaced = _CAMEL_HUMP.sub(lambda capital: f" {capital[0]}", unaccented(text))
+    return tuple(map(stem, _WORD.findall(spaced.casefold())))
 
 
 def squeezed(text: str) -> str:

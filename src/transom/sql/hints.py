@@ -9,7 +9,7 @@ from transom.sql.analysis import name_of
 from transom.sql.keywords import RESERVED
 from transom.sql.lexer import Token, split, tokenize
 from transom.sql.lookup import Lookup
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.sql.outline import outline
 from transom.sql.plan import QueryError
 from transom.sql.quoting import plain_name
@@ -96,22 +96,19 @@ class _Advisor:
 
     def _table(self, parts: list[str]) -> str:
         name = parts[-1]
-        same = [
-            key
-            for key in self.visible
-            if key.name == name or (self.dialect == "postgresql" and key.name == name.lower())
-        ]
+        spellings = {name, name.lower()} if self.dialect == "postgresql" else {name}
+        same = [key for key in self.visible if key.name in spellings]
         if same and (parts[1:] or "." in self._written(same[0])):
             places = " or ".join(self._written(key) for key in same[:3])
             return f"It is in the schema {same[0].schema}: write {places}."
-        by_name: dict[str, list[TableKey]] = {}
-        for key in self.visible:
-            by_name.setdefault(key.name, []).append(key)
         ctes = [self.tokens[index].value for index in outline(self.tokens, self.dialect).cte_names]
-        near = nearest(name, [*by_name, *(cte for cte in ctes if cte != name)])
-        if near:
-            options = [[self._written(key) for key in by_name.get(found, ())] or [found] for found in near]
-            return _did_you_mean([option for group in options for option in group][:3])
+        options = []
+        for near in nearest(
+            name, [*(key.name for key in self.visible), *(cte for cte in ctes if cte != name)]
+        ):
+            options += [self._written(key) for key in self.visible if key.name == near] or [near]
+        if options:
+            return did_you_mean(options[:3])
         if 0 < len(self.visible) <= _MOST_LISTED:
             return f"The tables are: {', '.join(map(self._written, self.visible))}."
         return LOOK_UP
@@ -148,7 +145,7 @@ class _Advisor:
             and name.lower().endswith(column.name.lower())
         ]
         if suggestions := list(dict.fromkeys([*elsewhere, *(options.get(found, found) for found in near)])):
-            advice.append(_did_you_mean(suggestions[:3]))
+            advice.append(did_you_mean(suggestions[:3]))
         if is_quoted and not parts[1:]:
             advice.append(f"Double quotes mean a name; for text write '{name}'.")
         if not any(_has(table, name) for _, table in named):
@@ -206,7 +203,3 @@ def _parts(name: str) -> list[str]:
 
 def _has(table: Table, name: str) -> bool:
     return any(column.name.lower() == name.lower() for column in table.columns)
-
-
-def _did_you_mean(names: list[str]) -> str:
-    return f"Did you mean {' or '.join(names)}?"

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from heapq import nlargest
 
 _LEAST_SCORE = 0.55
 _LONGEST_NAME = 200
+_PLURAL_ENDING = re.compile(r"(?<=..)ies$|(?<=ss|.x|ch|sh|us)es$|(?<=.[^su])s$")
+_SEPARATORS = re.compile(r"[\W_]+")
 
 
 def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
@@ -14,30 +17,34 @@ def nearest(name: str, candidates: Iterable[str], limit: int = 3) -> list[str]:
 
     typed = _letters(name[:_LONGEST_NAME])
     stem = singular(typed)
-    scored = []
-    for candidate in dict.fromkeys(candidates):
+    scores = {}
+    for candidate in candidates:
         known = _letters(candidate)
+        known_stem = singular(known)
         if known == typed:
             score = 2.0
-        elif singular(known) == stem:
+        elif known_stem == stem:
             score = 1.5
         else:
             score = (OSA.normalized_similarity(typed, known) + Indel.normalized_similarity(typed, known)) / 2
-            if OSA.distance(typed, known, score_cutoff=1) <= 1 < len(typed) - 1:
+            if len(typed) > 2 and OSA.distance(typed, known) == 1:
                 score += 0.3
-            elif min(len(stem), len(known)) >= 3 and (stem in known or singular(known) in typed):
+            elif (stem in known or known_stem in typed) and min(len(stem), len(known)) >= 3:
                 score = max(score, 0.6 + score / 4)
         if score >= _LEAST_SCORE:
-            scored.append((score, candidate))
-    scored.sort(key=lambda pair: -pair[0])
-    return [candidate for score, candidate in scored[:limit] if score >= scored[0][0] - 0.35]
+            scores[candidate] = score
+    best = nlargest(limit, scores, key=scores.__getitem__)
+    return [candidate for candidate in best if scores[candidate] >= scores[best[0]] - 0.35]
+
+
+def did_you_mean(names: Sequence[str]) -> str:
+    """Empty when there is no name."""
+    return f"Did you mean {' or '.join(names)}?" if names else ""
 
 
 def singular(word: str) -> str:
-    return re.sub(
-        r"(?<=..)ies$|(?<=ss|.x|ch|sh|us)es$|(?<=.[^su])s$", lambda end: "y" * (end[0] == "ies"), word
-    )
+    return _PLURAL_ENDING.sub(lambda end: "y" * (end[0] == "ies"), word) if word.endswith("s") else word
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.lower().replace("đ", "d"))))
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKD", name.lower().replace("đ", "d")))

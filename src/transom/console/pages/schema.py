@@ -43,7 +43,7 @@ def _overview(visit: Visit, viewer: Viewer, finder: Finder) -> dict[str, Any]:
     visible, tables = viewer.guard.visible, finder.tables
     if wanted := visit.fields["q"].strip()[:MAX_SEARCH_LENGTH]:
         named = [table for name, table in finder.by_name.items() if wanted.casefold() in name.casefold()]
-        found = [*named, *(each.table for each in finder.search(wanted, None))]
+        found = [*named, *(finder.tables[at] for at in finder.search(wanted).scores)]
         tables = list({table.key: table for table in found}.values())
     links = diagram.links_of(visible)
     keys = diagram.most_related([table.key for table in tables], links)

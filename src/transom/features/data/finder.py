@@ -1,11 +1,11 @@
 """Searching what one caller sees of one database."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 from transom.catalog.joins import JoinGraph
 from transom.catalog.tables import Table
-from transom.data.search import Item, SearchIndex
+from transom.data.search import Item, Matches, SearchIndex
 from transom.data.snapshot import Viewer
 from transom.data.words import unaccented
 from transom.features.data.glossary import words_in
@@ -19,46 +19,53 @@ TABLE_KINDS = {
 }
 
 
-class Found(NamedTuple):
-    table: Table
-    score: float
-    exact: bool
-
-
 class Finder:
     def __init__(self, viewer: Viewer) -> None:
+        self._guard = viewer.guard
         self.outline = Outline(viewer)
-        self.graph = JoinGraph(viewer.guard.visible)
         self.tables = sorted(
             viewer.guard.visible.values(), key=lambda table: (len(self.outline.path(table.key)), table.key)
         )
-        self.by_name = {".".join(self.outline.path(table.key)): table for table in self.tables}
-        self._index = SearchIndex(self._item(table, viewer.guard.masked(table.key)) for table in self.tables)
+        self.by_name = {self.name_of(table): table for table in self.tables}
+
+    @cached_property
+    def graph(self) -> JoinGraph:
+        return JoinGraph(self._guard.visible)
+
+    @cached_property
+    def _index(self) -> SearchIndex:
+        return SearchIndex(map(self._item, self.tables))
+
+    def name_of(self, table: Table) -> str:
+        return ".".join(self.outline.path(table.key))
 
     def of_kind(self, kind: str | None) -> list[Table]:
         kinds = TABLE_KINDS.get(kind or "column", ())
         return [table for table in self.tables if table.kind in kinds]
 
-    def search(self, query: str, kind: str | None) -> list[Found]:
-        kinds = TABLE_KINDS.get(kind or "column", ())
-        matches = self._index.search(query, parts_only=kind == "column") if kinds else []
-        found = (Found(self.tables[position], score, exact) for position, score, exact in matches)
-        return [each for each in found if each.table.kind in kinds]
+    def search(self, query: str, kind: str | None = None) -> Matches:
+        """Positions are those in `tables`."""
+        kinds = TABLE_KINDS.get(kind or "column")
+        if kinds is None:
+            return Matches({}, set())
+        scores, exact = self._index.search(query, parts_only=kind == "column")
+        return Matches({at: score for at, score in scores.items() if self.tables[at].kind in kinds}, exact)
 
-    def named_in(self, text: str) -> list[Table]:
-        """The tables whose names a text, such as a glossary's definition, spells out."""
+    def named_in(self, text: str) -> list[int]:
+        """The positions of the tables whose names a text, such as a glossary's definition, spells out."""
         said = words_in(text)
-        return [table for table in self.tables if table.key.name.lower() in said]
+        return [at for at, table in enumerate(self.tables) if table.key.name.lower() in said]
 
     def complete(self, typed: str) -> Sequence[str]:
         start = unaccented(typed).casefold()
         begun = [name for name in self.by_name if unaccented(name).casefold().startswith(start)]
-        return begun or [".".join(self.outline.path(each.table.key)) for each in self.search(typed, None)]
+        return begun or [self.name_of(self.tables[at]) for at in self.search(typed).scores]
 
-    def _item(self, table: Table, masked: frozenset[str]) -> Item:
+    def _item(self, table: Table) -> Item:
+        masked = self._guard.masked(table.key)
         return Item(
             kind=table.kind,
-            name=".".join(self.outline.path(table.key)),
+            name=self.name_of(table),
             description=" ".join(filter(None, (table.comment, table.module))),
             parts=tuple(column.name for column in table.columns),
             details=tuple(

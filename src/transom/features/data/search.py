@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
+from heapq import nlargest
 from typing import Any, NamedTuple
 
 from transom.auth.principal import Principal
@@ -37,9 +38,14 @@ class Hit(NamedTuple):
     table: Table | None = None
 
 
-@lru_cache(maxsize=8)
-def _indexed(items: tuple[Item, ...]) -> SearchIndex:
-    return SearchIndex(items)
+class Page(NamedTuple):
+    hits: Sequence[Hit]
+    skip: int
+    #: Of all pages.
+    total: int
+
+
+_indexed = lru_cache(maxsize=8)(SearchIndex)
 
 
 class SearchTool:
@@ -95,80 +101,75 @@ class SearchTool:
             raise next(iter(seen.errors.values()))
         notes = [f"Database {name} was not searched: {error.summary}" for name, error in seen.errors.items()]
         if not words(query):
-            hits = self._everything(kind, seen, items)
-            return self._page(hits, skip, NAMES_PER_PAGE, [*notes, _census(seen, items)], joins=False)
-        hits = self._matches(query, kind, seen, items)
-        if not hits:
+            return self._text(self._everything(kind, skip, seen, items), [*notes, _census(seen, items)])
+        page = self._matches(query, kind, skip, seen, items)
+        if not page.total:
             return "\n".join(
                 [*notes, "Nothing matches. Try other words, or an empty query to list everything."]
             )
-        relevant = sum(
-            hit.score >= hits[0].score * RELEVANT_SHARE for hit in hits[skip : skip + MATCHES_PER_PAGE]
-        )
-        return self._page(hits, skip, relevant or MATCHES_PER_PAGE, notes, joins=True)
+        return self._text(page, notes)
 
     def _finders(self, seen: Survey) -> Iterable[tuple[str, Finder]]:
         """Each with the prefix that tells its database from the others."""
         for database, viewer in seen.viewers.items():
             yield f"[{database.name}] " if len(self._databases) > 1 else "", viewer.derived(Finder)
 
-    def _everything(self, kind: str | None, seen: Survey, items: list[Item]) -> list[Hit]:
-        hits = [
-            Hit(0, partial(_summary, prefix, finder, table))
-            for prefix, finder in self._finders(seen)
-            for table in finder.of_kind(kind)
-        ]
-        return hits + [
-            Hit(0, partial(abridged, f"{item.kind} {item.name}"))
-            for item in items
-            if kind in (None, item.kind)
-        ]
-
-    def _matches(self, query: str, kind: str | None, seen: Survey, items: list[Item]) -> list[Hit]:
-        index = _indexed(tuple(items))
-        others = [(items[match.position], match.score) for match in index.search(query)]
-        hits = [
-            Hit(score, partial(abridged, item.text)) for item, score in others if kind in (None, item.kind)
-        ]
-        wanted = frozenset(words(query))
-        terms = [(item, score) for item, score in others if item.kind == "glossary"][:MATCHES_PER_PAGE]
+    def _everything(self, kind: str | None, skip: int, seen: Survey, items: list[Item]) -> Page:
+        hits: list[Hit] = []
+        total, end = 0, skip + NAMES_PER_PAGE
         for prefix, finder in self._finders(seen):
-            found = {each.table.key: each for each in finder.search(query, kind)}
-            scores = {key: each.score for key, each in found.items()}
-            tables = {key: each.table for key, each in found.items()}
-            # "revenue" leads to the tables that its definition names.
-            for item, score in terms if kind is None else ():
-                for table in finder.named_in(item.description):
-                    scores[table.key] = max(scores.get(table.key, 0), score * 0.9)
-                    tables[table.key] = table
-            for key, table in tables.items():
-                width = None if key in found and found[key].exact else COLUMNS_SHOWN
-                hits.append(
-                    Hit(scores[key], partial(_described, prefix, finder, table, wanted, width), finder, table)
-                )
-        return sorted(hits, key=lambda hit: -hit.score)
+            total += len(tables := finder.of_kind(kind))
+            hits += [Hit(0, partial(_summary, prefix, finder, table)) for table in tables[:end]]
+        items = [item for item in items if kind in (None, item.kind)]
+        hits += [Hit(0, partial(abridged, f"{item.kind} {item.name}")) for item in items[:end]]
+        return Page(hits[skip:end], skip, total + len(items))
 
-    def _page(self, hits: Sequence[Hit], skip: int, size: int, notes: list[str], *, joins: bool) -> str:
+    def _matches(self, query: str, kind: str | None, skip: int, seen: Survey, items: list[Item]) -> Page:
+        end = skip + MATCHES_PER_PAGE
+        found = _indexed(tuple(items)).search(query).scores
+        found = {at: score for at, score in found.items() if kind in (None, items[at].kind)}
+        hits = [Hit(found[at], partial(abridged, items[at].text)) for at in _best(found, end)]
+        total, wanted = len(found), frozenset(words(query))
+        terms = [at for at in found if items[at].kind == "glossary"] if kind is None else []
+        for prefix, finder in self._finders(seen):
+            scores, exact = finder.search(query, kind)
+            # "revenue" leads to the tables that its definition names.
+            for term in terms[:MATCHES_PER_PAGE]:
+                for at in finder.named_in(items[term].description):
+                    scores[at] = max(scores.get(at, 0), found[term] * 0.9)
+            total += len(scores)
+            for at in _best(scores, end):
+                table, width = finder.tables[at], None if at in exact else COLUMNS_SHOWN
+                render = partial(_described, prefix, finder, table, wanted, width)
+                hits.append(Hit(scores[at], render, finder, table))
+        hits.sort(key=lambda hit: -hit.score)
+        relevant = [hit for hit in hits[skip:end] if hit.score >= hits[0].score * RELEVANT_SHARE]
+        return Page(relevant or hits[skip:end], skip, total)
+
+    def _text(self, page: Page, notes: list[str]) -> str:
         lines = [abridged(note, self._budget // (4 * len(notes))) for note in notes]
         room = self._budget * 3 // 4 - FOOTER_BYTES
         shown: list[Hit] = []
-        for hit in hits[skip : skip + size]:
+        for hit in page.hits:
             line = hit.render(room if not shown else self._budget)
             room -= len(line.encode()) + 1
             if room < 0 and shown:
                 break
             lines.append(line)
             shown.append(hit)
-        if joins:
-            room = self._budget - FOOTER_BYTES - len("\n".join(lines).encode())
-            for path in _join_paths(shown):
-                if (room := room - len(path.encode()) - 1) >= 0:
-                    lines.append(path)
-        if (end := skip + len(shown)) < len(hits):
-            lines.append(f"{len(hits) - end} more: call again with skip={end}.")
-        elif hits and not shown:
-            lines.append(f"There are only {len(hits)}; use a smaller skip.")
+        room = self._budget - FOOTER_BYTES - len("\n".join(lines).encode())
+        for path in _join_paths(shown):
+            if (room := room - len(path.encode()) - 1) >= 0:
+                lines.append(path)
+        if (end := page.skip + len(shown)) < page.total:
+            lines.append(f"{page.total - end} more: call again with skip={end}.")
+        elif page.total and not shown:
+            lines.append(f"There are only {page.total}; use a smaller skip.")
         return "\n".join(lines)
+
+
+def _best(scores: dict[int, float], count: int) -> list[int]:
+    return nlargest(count, scores, key=scores.__getitem__)
 
 
 def _summary(prefix: str, finder: Finder, table: Table, size: int) -> str:
