@@ -22,6 +22,7 @@ def home(monkeypatch, tmp_path):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(home))
     monkeypatch.chdir(project)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     return home
 
 

@@ -1,6 +1,5 @@
 import json
 import os
-import sys
 import tomllib
 from pathlib import Path
 
@@ -172,7 +171,11 @@ def test_a_full_disk_loses_nothing(monkeypatch):
     ("options", "said"),
     [
         (["cursor"], "nothing to install"),
-        (["cursor", "--db", "missing.db"], "no SQLite file"),
+        (["cursor", "--db", "missing.db"], "missing.db does not exist"),
+        (["cursor", "--db", "sqlite:///missing.db"], "missing.db does not exist"),
+        (["cursor", "--db", DATABASE.replace("postgresql", "postgersql")], "'postgersql' are not supported"),
+        (["cursor", "--openapi", "api.json", "--base-url", "htp://127.0.0.1:1"], "must look like https://"),
+        (["cursor", "--url", "htp://127.0.0.1:1/mcp"], "not a valid http://"),
         (["cursor", "--app", "no_such_module:app"], "does not import"),
         (["cursor", "--url", URL, "--token-env", "transom_Zx81kQ", "--project"], "not its value"),
         (["cursor", "--url", "localhost"], "not a valid"),
@@ -182,7 +185,6 @@ def test_a_full_disk_loses_nothing(monkeypatch):
         (["claude-desktop", "--db", DATABASE, "--file", "a.json"], "may be committed"),
     ],
 )
-def test_mistakes(options, said, home, monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
+def test_mistakes(options, said, home):
     assert transom("install", *options).fails_with(said)
     assert names_in() == names_in(home) == []

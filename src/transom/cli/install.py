@@ -140,8 +140,6 @@ def _started_by_client(client: str, target: Target, is_shared: bool) -> Written:
     for option, value in options_of(target):
         named = NAMED_DATABASE.fullmatch(value) if option == "--db" else None
         label, bare = (f"{named[1]}=", named[2]) if named else ("", value)
-        if option == "--db" and "://" not in bare and not Path(bare).expanduser().is_file():
-            raise ConfigurationError("--db names no SQLite file that exists, and is not a database URL.")
         if option not in ADDRESS_OPTIONS or not _SECRET.search(bare):
             words += [option, value]
             continue
@@ -153,9 +151,8 @@ def _started_by_client(client: str, target: Target, is_shared: bool) -> Written:
     secrets = tuple(
         name for name, value in env.items() if _SECRET.search(f"{name}=") or _SECRET.search(value)
     )
-    if target.app or target.django:
-        # A client shows little of why a server failed. Last, since an app may add to the environment.
-        target.load().close()
+    # A client shows little of why a server failed. Last, since an app may add to the environment.
+    target.load_to_serve().close()
     needs = secrets if is_shared else ()
     kept = {name: value for name, value in env.items() if name not in needs}
     return Written(clients.command_entry(client, words, kept, needs), bool(secrets) and not is_shared, needs)
