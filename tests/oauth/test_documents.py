@@ -3,27 +3,7 @@ import time
 
 import pytest
 
-from tests.oauth.flow import CALLBACK, open_shop
-from tests.oauth.web import web_server, write_certificate
 from transom.adapters.oauth.fetching import FetchError, fetch_from_stranger, is_public
-
-
-@pytest.fixture
-def publisher(tmp_path, monkeypatch):
-    certificate = write_certificate(tmp_path / "localhost.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    with web_server(certificate) as server:
-        server.client_id = f"{server.url}/client.json"
-        server.document = {"client_id": server.client_id, "client_name": "Desk", "redirect_uris": [CALLBACK]}
-        server.pages["/client.json"] = server.document
-        yield server
-
-
-@pytest.fixture
-def trusting(publisher):
-    with open_shop(oauth={"private_client_hosts": ["localhost", "127.0.0.1"]}) as shop:
-        shop.client_id = publisher.client_id
-        yield shop
 
 
 def test_a_client_with_a_document_connects(trusting, publisher):

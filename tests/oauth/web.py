@@ -17,6 +17,13 @@ def query_of(url):
     return dict(parse_qsl(urlsplit(url).query))
 
 
+def flood(output, start=b"\r\n"):
+    """A page of a gigabyte."""
+    output.write(b"HTTP/1.1 200 OK\r\n" + start)
+    for _ in range(1000):
+        output.write(b" " * 10**6)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.headers["host"], self.path))

@@ -1,3 +1,4 @@
+import os
 import re
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +30,9 @@ def server(tmp_path_factory):
 
 
 @contextmanager
-def capped(server):
-    """Fail if the server's peak memory or its CPU time rises past the caps, or it no longer answers."""
-    process = Path(f"/proc/{server.process.pid}")
+def capped(server=None):
+    """Fail if the peak memory or CPU time of a server, or else of this process, rises past the caps."""
+    process = Path(f"/proc/{server.process.pid if server else os.getpid()}")
     if not process.exists():
         pytest.skip("the peak is read from Linux's /proc")
 
@@ -45,4 +46,4 @@ def capped(server):
     yield
     assert used()[0] - megabytes < MAX_GROWTH_MB
     assert used()[1] - seconds < MAX_CPU_SECONDS
-    assert server.rows("SELECT 1") == [[1]]
+    assert server is None or server.rows("SELECT 1") == [[1]]
