@@ -1,6 +1,5 @@
 """Connects the API bridge and the tool catalog to a server. A server that has neither imports neither."""
 
-from functools import partial
 from pathlib import Path
 
 from transom.errors import ConfigurationError
@@ -30,16 +29,6 @@ def add_service(hub: Hub, document: str | Path, base_url: str | None = None) -> 
     except ValueError as error:
         raise ConfigurationError(f"{error}.") from None
     _add(hub, DEFAULT_SERVICE, settings)
-
-
-def install_app_api(hub: Hub) -> None:
-    """Offer the attached app's own API."""
-    if hub.app is None or not hub.settings.api.app:
-        return
-    from transom.adapters.api.app import offer_app
-    from transom.structure_wiring import openapi_document
-
-    offer_app(hub, hub.app, partial(openapi_document, hub.app))
 
 
 def _add(hub: Hub, name: str, settings: ServiceSettings) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from transom.adapters.templates import calling
 from transom.adapters.web.base import WebApp
-from transom.api_wiring import install_app_api
 from transom.errors import ConfigurationError
 from transom.server import Server
 
@@ -24,7 +23,7 @@ def attach_app(server: Server, app: WebApp) -> None:
     server.preparation.pending += [
         partial(_add_databases, server, app),
         partial(install_structure, server),
-        partial(_add_api, server),
+        partial(_add_api, server, app),
     ]
 
 
@@ -60,6 +59,9 @@ def install_structure(server: Server) -> None:
         data.install(server, server.databases)
 
 
-def _add_api(server: Server) -> None:
-    with server.installing():
-        install_app_api(server)
+def _add_api(server: Server, app: WebApp) -> None:
+    if server.settings.api.app:
+        from transom.adapters.api.app import offer_app
+
+        with server.installing():
+            offer_app(server, app, server.structure)

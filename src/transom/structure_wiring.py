@@ -2,16 +2,8 @@
 
 from functools import partial
 
-from transom.catalog.structure import Facts, Sources
-from transom.features.structure.redaction import Redactor
+from transom.catalog.structure import Sources
 from transom.runtime.app import App
-
-
-def openapi_document(app: App) -> Facts:
-    """The whole API of an app, admin and web, without its secrets. It blocks."""
-    reader = sources_of(app).reader
-    document: Facts = Redactor(reader.secrets()).clean(reader.openapi())
-    return document
 
 
 def sources_of(app: App) -> Sources:

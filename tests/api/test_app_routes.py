@@ -2,8 +2,10 @@ import sqlite3
 import sys
 
 import flask
+import flask_smorest
 import pytest
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from flask import request
 
 from tests.api.calls import error_of, found, read, write
@@ -52,6 +54,33 @@ client.call_tool("call_write_tool", {"name": "group_list_post", "arguments": {"b
 for key in ("tidy", 1):
     answer = client.call_tool("call_read_tool", {"name": "group_detail_get", "arguments": {"pk": key}})
     print(answer["content"][0]["text"])
+"""
+SPECTACULAR_PROJECT = """
+import django
+from django.conf import settings
+
+settings.configure(
+    ROOT_URLCONF=__name__,
+    INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "drf_spectacular"],
+    REST_FRAMEWORK={"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema"},
+)
+django.setup()
+from django.http import JsonResponse
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import api_view
+from transom.django import attach
+from transom.testing import Client
+
+urlpatterns = [
+    path("described/", api_view()(lambda request: None)),
+    path("api/left-out/", extend_schema(exclude=True)(api_view()(lambda request: None))),
+    path("stock/", lambda request: JsonResponse({"tea": 3}), name="stock"),
+]
+client = Client(attach(urlpatterns))
+tools = client.call_tool("find_tools", {"query": "stock described left out"})["structuredContent"]["tools"]
+print(*sorted(tool["name"] for tool in tools))
+print(client.call_tool("call_read_tool", {"name": "stock"})["content"][0]["text"])
 """
 
 
@@ -110,6 +139,33 @@ def test_a_documented_operation_is_not_taken_for_a_bare_route(attached):
     app = FastAPI()
     app.get("/update-log", operation_id="log", response_description="Success.")(list)
     assert found(attached(for_fastapi, app)) == ["log"]
+
+
+def test_a_starlette_route_beside_fastapis_is_offered(attached):
+    app = FastAPI()
+    app.get("/api/described", operation_id="described")(list)
+    app.get("/api/left-out", include_in_schema=False)(list)
+    app.add_route("/api/plain", lambda request: JSONResponse([]), name="plain")
+    app.add_route("/api/private", lambda request: JSONResponse([]), include_in_schema=False)
+    assert found(attached(for_fastapi, app)) == ["described", "plain"]
+
+
+def test_a_flask_view_beside_smorests_is_offered(attached, notes_app):
+    notes_app.config.update(
+        API_TITLE="x", API_VERSION="1", OPENAPI_VERSION="3.0.3", OPENAPI_URL_PREFIX="/api"
+    )
+    tags = flask_smorest.Blueprint("tags", __name__)
+    tags.route("/api/tags")(tags.doc(operationId="tags")(lambda: ["tea"]))
+    flask_smorest.Api(notes_app).register_blueprint(tags)
+    assert found(attached(for_flask, notes_app)) == ["notes_get", "tags"]
+
+
+def test_a_plain_django_view_is_offered_beside_drf_spectaculars(tmp_path):
+    (tmp_path / "shop.py").write_text(SPECTACULAR_PROJECT)
+    done = run([sys.executable, "shop.py"], cwd=tmp_path)
+    assert done.stdout.splitlines() == ["described_retrieve stock", '{"status":200,"body":{"tea":3}}'], (
+        done.stderr
+    )
 
 
 def test_django_rest_framework(tmp_path):

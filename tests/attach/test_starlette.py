@@ -1,5 +1,6 @@
 """Cases that need an app of their own, served in process."""
 
+from functools import partial
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -36,6 +37,14 @@ def require_admin(user: Annotated[object, Depends(get_user)]):
     return user
 
 
+class Checks:
+    def admin(self, user: Annotated[object, Depends(get_user)]):
+        """A method cannot be dedented when a line of it starts at the margin,
+as this one does."""  # fmt: skip
+        require_admin(user)
+        return user
+
+
 def probed(app, **keywords):
     mcp = attach(app, **keywords)
     probes.install(mcp, lambda ctx: {}, None)
@@ -47,11 +56,12 @@ def call_app(mcp, user, target):
         return client.call_tool("call_app", {"target": target})["structuredContent"]
 
 
-def test_a_check_in_the_named_dependency_still_applies_to_calls():
+@pytest.mark.parametrize("check", [require_admin, partial(require_admin), Checks().admin])
+def test_a_check_in_the_named_dependency_still_applies_to_calls(check):
     app = FastAPI()
-    app.get("/secrets", dependencies=[Depends(require_admin)])(lambda: "secret")
+    app.get("/secrets", dependencies=[Depends(check)])(lambda: "secret")
     app.get("/profile", dependencies=[Depends(get_user)])(lambda: "profile")
-    mcp = probed(app, user=require_admin, load_user=load_user)
+    mcp = probed(app, user=check, load_user=load_user)
     assert call_app(mcp, "root", "/secrets")["status"] == 200
     assert call_app(mcp, "customer", "/secrets")["status"] == 403
     assert call_app(mcp, "customer", "/profile")["status"] == 200
@@ -109,6 +119,14 @@ def test_plain_starlette_takes_functions_and_signs_calls_in():
     assert call_app(mcp, None, "/me")["body"] == "nobody"
     answer = TestClient(app).post("/mcp", json=tool_call("whoami"), headers={"authorization": "Bearer root"})
     assert answer.json()["result"]["structuredContent"]["user"] == "root"
+
+
+def test_an_app_that_is_mounted_at_the_endpoint_keeps_it():
+    app = FastAPI()
+    app.mount("/mcp", PlainTextResponse("own"))
+    attach(app)
+    assert TestClient(app).post("/mcp/").text == "own"
+    assert TestClient(app).post("/graphql/mcp").status_code == 401
 
 
 def test_an_attached_app_can_be_mounted():

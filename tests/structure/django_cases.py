@@ -79,16 +79,14 @@ def test_built_openapi_and_secrets(shop):
     assert not [tool for tool in shop.downloads() if "9f8e7d6c5b4a" in shop.file(tool)]
 
 
-def test_drf_spectacular(shop):
-    from transom.structure_wiring import openapi_document
-
-    with override_settings(
-        INSTALLED_APPS=[*settings.INSTALLED_APPS, "drf_spectacular"],
-    ):
-        document = openapi_document(shop.server.app)
+def test_drf_spectacular(shop, explore):
+    with override_settings(INSTALLED_APPS=[*settings.INSTALLED_APPS, "drf_spectacular"]):
+        document = explore(None).server.structure.whole_openapi()
     assert "x-errors" not in document, document["x-errors"]
     assert "Book" in document["components"]["schemas"]
-    assert "/api/books/{id}/" in document["paths"]
+    built = {path for path, item in document["paths"].items() if "x-built-from-route" in item.get("get", ())}
+    assert "/api/books/{id}/" in document["paths"].keys() - built
+    assert "/books/{pk}/edit/" in built and not [path for path in built if path.startswith("/api/")]
 
 
 @pytest.fixture
@@ -104,7 +102,9 @@ def test_django_ninja(other):
         view = other.view(f"{method} /api/slots/3")
         assert (view["handler"], view["methods"]) == (f"shop.other_urls.{name}", [method])
         assert view["name"].endswith(name)
-    assert set(other.download("get_web_swagger")["paths"]["/api/slots/{number}"]) == {"get", "put"}
+    paths = other.download("get_web_swagger")["paths"]
+    assert set(paths) == {"/api/slots/{number}", "/graph/", "/everything/"}
+    assert set(paths["/api/slots/{number}"]) == {"get", "put"}
 
 
 def test_graphene_django(other):

@@ -16,8 +16,6 @@ from starlette.routing import Mount, Route
 from strawberry.fastapi import GraphQLRouter
 
 from tests.structure.support import READER, templates, variables
-from transom.adapters.web import wrap
-from transom.structure_wiring import openapi_document
 
 pages = Jinja2Templates(env=Environment(loader=DictLoader({"item.html": "", "print.html": ""})))
 
@@ -105,9 +103,9 @@ def test_the_apps_own_openapi_is_joined_and_split(shop):
     assert "Payroll" not in web["components"]["schemas"]
 
 
-def test_secrets_stay_out_and_the_apps_document_is_untouched():
+def test_secrets_stay_out_and_the_apps_document_is_untouched(explore):
     app = create_app()
-    text = str(openapi_document(wrap(app)))
+    text = str(explore(app).server.structure.whole_openapi())
     assert "/admin/payroll" in text
     for secret in ("s1gning-Value-77", "preset-by-hand"):
         assert secret not in text and secret in str(app.openapi())

@@ -204,6 +204,7 @@ def test_a_flask_extensions_own_openapi(explore, create):
     attach(app := create()).close()
     explorer = explore(app)
     document = explorer.download("get_web_swagger")
-    assert (document["info"]["title"], list(document["paths"])) == ("Toys", ["/toys/{number}"])
+    assert document["info"]["title"] == "Toys"
+    assert document["paths"].keys() - {"/static/{filename}"} == {"/toys/{number}"}
     assert "name" in document["components"]["schemas"]["Toy"]["properties"]
     assert explorer.view("/toys/3")["handler"].endswith(".toy")

@@ -84,21 +84,6 @@ def _classes(node: ast.AST, prefix: str) -> Iterator[tuple[str, int]]:
             yield from _classes(child, prefix)
 
 
-def definition(obj: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
-    """A function's syntax tree. None for a lambda, a class or a function without source."""
-    target = original(obj)
-    if not inspect.isfunction(target):
-        return None
-    try:
-        # Indenting keeps a method parsable even when a string in it starts at the margin.
-        source = inspect.getsource(target)
-        tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
-    except (OSError, SyntaxError):
-        return None
-    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
-    return next((node for node in functions if node.name == target.__code__.co_name), None)
-
-
 def closure(function: Any) -> dict[str, Any]:
     """The values that a nested function has captured, by name."""
     values = {}

@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 Facts = dict[str, Any]
 Kind = Literal["class", "entity", "event", "view", "template", "function"]
 Side = Literal["admin", "web"]
+#: Those for which a view is analysed.
+MAIN_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+METHODS = (*MAIN_METHODS, "HEAD", "OPTIONS", "TRACE")
 
 
 @dataclass(frozen=True, eq=False, slots=True)

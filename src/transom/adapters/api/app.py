@@ -1,6 +1,6 @@
 """The attached app's own API, reached in process as the caller."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from transom.adapters.api.awaited import Awaited
@@ -10,7 +10,7 @@ from transom.catalog.openapi.operations import encoding_of
 from transom.features import catalog
 from transom.features.api.backend import Api
 from transom.features.api.offering import offer_graphql, offer_operations
-from transom.protocol.messages import Json
+from transom.features.structure.collections import Structure
 from transom.runtime.app import App, AppRequest, AppResponse
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
@@ -34,7 +34,7 @@ class OwnApp:
         return response
 
 
-def offer_app(hub: Hub, app: App, describe: Callable[[], Json]) -> None:
+def offer_app(hub: Hub, app: App, structure: Structure) -> None:
     settings = hub.settings.api
     endpoint = "/graphql" if settings.graphql is True else settings.graphql
     awaited = catalog.install(hub).awaited
@@ -44,7 +44,7 @@ def offer_app(hub: Hub, app: App, describe: Callable[[], Json]) -> None:
     def load() -> None:
         from transom.adapters.api.routes import AppRoutes, without_format_twins
 
-        document, routes = Document(describe()), AppRoutes(app)
+        document, routes = Document(structure.whole_openapi()), AppRoutes(structure.routes)
         # The GraphQL endpoint is no ordinary operation, wherever it is.
         document.operations = [
             each for each in without_format_twins(document.operations) if each.path != endpoint

@@ -4,14 +4,13 @@ import ast
 import inspect
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 from transom.adapters.source import closure, original
 from transom.adapters.structure.handlers import handler_of
 from transom.adapters.structure.ownership import is_library
-from transom.adapters.structure.tracing.syntax import definition_of, last_name, module_of
+from transom.adapters.syntax import annotations_of, definition_of, last_name, module_of
 
 _MAX_DEPTH = 4
 #: Calls, as the chain of their names. `image.save(buffer)` and `cache.delete(key)` are not among them.
@@ -54,17 +53,11 @@ def _acts(callee: Any, owner: Any, seen: set[FunctionType], depth: int) -> bool:
         or ("commit" in called and "execute" not in called)
     ):
         return True
-    typed = {name: hint for name, hint in _hints(function) if inspect.isclass(hint)}
+    # A service is often handed in by its annotation.
+    hints = {name: getattr(hint, "__origin__", hint) for name, hint in annotations_of(function).items()}
+    typed = {name: hint for name, hint in hints.items() if inspect.isclass(hint)}
     names = function.__globals__ | closure(function) | typed | {"self": owner, "cls": owner}
     return depth > 0 and any(_acts(*_target(call.func, names), seen, depth - 1) for call in calls)
-
-
-def _hints(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """A service is often handed in by its annotation."""
-    # From Python 3.14 they are evaluated here, and may name what only a type checker imports.
-    with suppress(NameError):
-        for name, hint in function.__annotations__.items():
-            yield name, getattr(hint, "__origin__", hint)
 
 
 def _target(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, Any]:

@@ -5,22 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from transom.adapters.api.effects import get_acts
-from transom.adapters.structure.handlers import METHODS
-from transom.adapters.structure.operations import template_of
-from transom.adapters.structure.reader import AppReader
-from transom.catalog.openapi.operations import PLACEHOLDER, Operation
-from transom.catalog.structure import Route
+from transom.catalog.openapi.operations import Operation
+from transom.catalog.paths import anonymous, template_of
+from transom.catalog.structure import METHODS, Route
 from transom.features.api import app_routes
-from transom.runtime.app import App
 from transom.runtime.faults import log
 
 _FORMAT_SUFFIX = re.compile(r"/?\.?\{format\}/?$")
 
 
 class AppRoutes:
-    def __init__(self, app: App) -> None:
+    def __init__(self, routes: Sequence[Route]) -> None:
         self._routes = defaultdict[tuple[str, str], list[Route]](list)
-        for route in AppReader(app).views.routes:
+        for route in routes:
             for method in route.methods or METHODS:
                 self._routes[_address(method, template_of(route.uri))].append(route)
 
@@ -52,4 +49,4 @@ def without_format_twins(operations: Sequence[Operation]) -> list[Operation]:
 
 
 def _address(method: str, path: str) -> tuple[str, str]:
-    return method, PLACEHOLDER.sub("{value}", path)
+    return method, anonymous(path)

@@ -60,7 +60,9 @@ def _flask(app: Any) -> Iterator[Item]:
 
 
 def _starlette(root: Any) -> Iterator[Item]:
-    apps = list(_mounted(root, ""))
+    from transom.adapters.structure.routes.starlette import StarletteRouting
+
+    apps = [(mount, app) for mount, app in StarletteRouting(root).apps if hasattr(app, "user_middleware")]
     # A middleware's options are left out: they hold keys and passwords.
     middleware = [
         handler_item(entry.kwargs.get("dispatch") or entry.cls, mount=mount)
@@ -83,14 +85,6 @@ def _starlette(root: Any) -> Iterator[Item]:
     for name in ("startup", "shutdown"):
         if functions := getattr(root.router, f"on_{name}", None):
             yield event_item(name, "starlette hook", [], _IGNORED, map(handler_item, functions))
-
-
-def _mounted(app: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    if hasattr(app, "user_middleware"):
-        yield prefix, app
-    for route in getattr(app, "routes", ()):
-        if inner := getattr(route, "_base_app", None):
-            yield from _mounted(inner, prefix + route.path)
 
 
 def _lifespans(lifespan: Any) -> Iterator[Any]:

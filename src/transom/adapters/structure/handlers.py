@@ -9,9 +9,9 @@ from typing import Any
 from transom.adapters.source import closure, original
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.tracing.objects import descends
-from transom.adapters.structure.tracing.syntax import module_of
+from transom.adapters.syntax import module_of
+from transom.catalog.structure import METHODS
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE")
 _MAX_LAYERS = 30
 
 

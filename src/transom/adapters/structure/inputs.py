@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from transom.adapters.structure.tracing.syntax import Definition, last_name
+from transom.adapters.syntax import Definition, last_name
+from transom.catalog.structure import MAIN_METHODS
 
-_WRITES = ("POST", "PUT", "PATCH", "DELETE")
 _PLACES = {
     "GET": "query",
     "args": "query",
@@ -50,7 +50,7 @@ def inputs_of(definition: Definition) -> Inputs:
                 [other],
             ) if last_name(owner) == "request":
                 said = (str(each.value).upper() for each in ast.walk(other) if isinstance(each, ast.Constant))
-                inputs.methods.update(each for each in said if each in _WRITES)
+                inputs.methods.update(each for each in said if each in MAIN_METHODS)
             case ast.Attribute(owner, "POST") if last_name(owner) == "request":
                 inputs.methods.add("POST")
             case ast.Subscript(owner, ast.Constant(str(key))) | ast.Call(

@@ -2,79 +2,104 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from transom.adapters.structure.operations import built_paths, template_of
+from transom.adapters.structure.handlers import handler_of, view_class
+from transom.adapters.structure.operations import add_operations
+from transom.adapters.structure.ownership import package_of
 from transom.adapters.structure.tracing.objects import descends
 from transom.adapters.structure.views import AppViews
-from transom.catalog.openapi_parts import free_name, operations_in, rewritten
+from transom.catalog.openapi.parts import free_name, operations_in, rewritten
+from transom.catalog.paths import template_of
 from transom.catalog.structure import Facts, Route, problem
 from transom.runtime.app import App
 
-#: Where a description applies, and how to get it.
-Described = tuple[str, Callable[[], Any]]
+
+class Description(NamedTuple):
+    """One of the app's own OpenAPI documents."""
+
+    prefix: str
+    read: Callable[[], Any]
+    #: Whether a route is of the kind that it describes, and so is left out only on purpose.
+    speaks_for: Callable[[Route], bool]
 
 
 def describe_api(app: App, views: AppViews, built: bool) -> Facts:
     """The app's own descriptions, joined, and operations built from the routes that none of them covers."""
     title = getattr(app.native, "title", None) or getattr(app.native, "name", None) or "Application"
     document: Facts = {"openapi": "3.1.0", "info": {"title": title, "version": "1"}, "paths": {}}
-    covered: list[str] = []
-    for prefix, describe in _own_descriptions(app, views):
+    joined: list[Description] = []
+    mounts = [mount for mount, _ in getattr(views.routing, "apps", ())]
+    served = {template_of(route.uri) for route in views.routes}
+    for description in _DESCRIPTIONS[app.framework](app.native, views):
+        prefix = description.prefix
         try:
             # A copy, since the app serves the original.
-            part = json.loads(json.dumps(describe(), default=str))
+            part = json.loads(json.dumps(description.read(), default=str))
         except Exception as error:
             document.setdefault("x-errors", []).append(f"{prefix or '/'}: {problem(error)}")
             continue
-        if not covered:
+        if not joined:
             kept = ("paths", "components", "tags", "security", *(("servers",) if prefix else ()))
             document |= {key: value for key, value in part.items() if key not in kept}
-        covered.append(prefix)
-        _join(document, _without_borrowed(part, prefix, views), prefix)
-    plain = [route for route in views.routes if built and not _is_covered(route, covered, views)]
-    taken = {operation["operationId"] for operation in operations_in(document) if "operationId" in operation}
-    document["paths"] = built_paths(views, plain, taken) | document["paths"]
+        joined.append(description)
+        # An app may pass a mounted app's paths off as its own, though they answer only under its prefix.
+        part["paths"] = {
+            path: item
+            for path, item in part.get("paths", {}).items()
+            if prefix + path in served or not any(mount + path in served for mount in mounts)
+        }
+        _join(document, part, prefix)
+    plain = [route for route in views.routes if built and not _is_covered(route, joined, mounts)]
+    add_operations(document, views, plain)
     return document
 
 
-def _without_borrowed(part: Facts, prefix: str, views: AppViews) -> Facts:
-    """An app may pass a mounted app's paths off as its own, though they answer only under its prefix."""
-    served = {template_of(route.uri) for route in views.routes}
-    mounts = [mount for mount, _ in getattr(views.routing, "apps", ())]
-    paths = {
-        path: item
-        for path, item in part.get("paths", {}).items()
-        if prefix + path in served or not any(mount + path in served for mount in mounts)
-    }
-    return part | {"paths": paths}
+def _is_covered(route: Route, descriptions: list[Description], mounts: list[str]) -> bool:
+    nearest = max((each for each in mounts if route.uri.startswith(f"{each}/")), key=len, default="")
+    return any(each.prefix == nearest and each.speaks_for(route) for each in descriptions)
 
 
-def _is_covered(route: Route, covered: list[str], views: AppViews) -> bool:
-    prefixes = [prefix for prefix, _ in getattr(views.routing, "apps", ())] + covered
-    nearest = max((each for each in prefixes if route.uri.startswith(f"{each}/")), key=len, default=None)
-    return nearest in covered
+def _fastapi(native: Any, views: AppViews) -> Iterator[Description]:
+    routing: Any = views.routing
+    for prefix, mounted in routing.apps:
+        if descends(type(mounted), "fastapi.FastAPI"):
+            yield Description(prefix, mounted.openapi, lambda route: route not in routing.plain)
 
 
-def _own_descriptions(app: App, views: AppViews) -> Iterator[Described]:
-    if app.framework == "starlette":
-        for prefix, mounted in getattr(views.routing, "apps", ()):
-            if descends(type(mounted), "fastapi.FastAPI"):
-                yield prefix, mounted.openapi
-    elif app.framework == "flask":
-        for api in app.native.extensions.get("flask-smorest", {}).get("apis", {}).values():
-            yield "", api["ext_obj"].spec.to_dict
-        if descends(type(app.native), "apiflask.APIFlask"):
-            yield "", partial(getattr, app.native, "spec")
-    else:
-        from django.apps import apps
+def _flask(native: Any, views: AppViews) -> Iterator[Description]:
+    def is_smorests(route: Route) -> bool:
+        blueprint = native.blueprints.get(".".join(route.groups))
+        return descends(type(blueprint), "flask_smorest.Blueprint") or _comes_from("flask_smorest", route)
 
-        if apps.is_installed("drf_spectacular"):
-            yield "", _spectacular
-        held = (getattr(route.endpoint, "keywords", {}).get("api") for route in views.routes)
-        for api in dict.fromkeys(each for each in held if descends(type(each), "ninja.NinjaAPI")):
-            yield "", getattr(api, "get_openapi_schema")  # noqa: B009 - its type is known only by name
+    for api in native.extensions.get("flask-smorest", {}).get("apis", {}).values():
+        yield Description("", api["ext_obj"].spec.to_dict, is_smorests)
+    if descends(type(native), "apiflask.APIFlask"):
+        yield Description("", lambda: native.spec, lambda route: True)
+
+
+def _django(native: Any, views: AppViews) -> Iterator[Description]:
+    from django.apps import apps
+
+    def is_rest_frameworks(route: Route) -> bool:
+        return descends(view_class(route.endpoint) or object, "rest_framework.APIView")
+
+    def is_ninjas(route: Route) -> bool:
+        return hasattr(route.endpoint, "_ninja_operation") or _comes_from("ninja", route)
+
+    if apps.is_installed("drf_spectacular"):
+        yield Description("", _spectacular, is_rest_frameworks)
+    held: Iterator[Any] = (getattr(route.endpoint, "keywords", {}).get("api") for route in views.routes)
+    for api in dict.fromkeys(each for each in held if descends(type(each), "ninja.NinjaAPI")):
+        yield Description("", api.get_openapi_schema, is_ninjas)
+
+
+_DESCRIPTIONS = {"starlette": _fastapi, "flask": _flask, "django": _django}
+
+
+def _comes_from(package: str, route: Route) -> bool:
+    """Such as the routes of a library's documentation page."""
+    return package_of(handler_of(route.endpoint).__module__ or "") == package
 
 
 def _spectacular() -> Any:

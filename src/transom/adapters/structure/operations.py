@@ -14,15 +14,14 @@ from transom.adapters.structure.handlers import handler_of, view_class
 from transom.adapters.structure.inputs import inputs_of
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.tracing.objects import is_class
-from transom.adapters.structure.tracing.syntax import module_of
 from transom.adapters.structure.tracing.values import Entries, Instance, Items, Page
 from transom.adapters.structure.views import AppViews, Trace
+from transom.adapters.syntax import module_of
 from transom.catalog.openapi.operations import BUILT_FROM_ROUTE
-from transom.catalog.openapi_parts import free_name
-from transom.catalog.structure import Facts, Route, problem
+from transom.catalog.openapi.parts import free_name, operations_in
+from transom.catalog.paths import anonymous, parameters_in, template_of
+from transom.catalog.structure import MAIN_METHODS, Facts, Route, problem
 
-_DESCRIBED = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_PLACEHOLDER = re.compile(r"<(?:\w+(?:\(.*?\))?:)?(\w+)>|{(\w+)(?::\w+)?}")
 _PATH_TYPES: dict[type, Facts] = {
     int: {"type": "integer"},
     float: {"type": "number"},
@@ -41,19 +40,15 @@ _FIELD_TYPES: list[tuple[str, Facts]] = [
 _FIELD_KEYS = {"doc": "description", "choices": "enum"} | {key: key for key in ("maxLength", "minLength")}
 
 
-def template_of(uri: str) -> str:
-    """A route's pattern as OpenAPI writes it."""
-    return _PLACEHOLDER.sub(lambda match: f"{{{match[1] or match[2]}}}", uri)
-
-
-def built_paths(views: AppViews, routes: Iterable[Route], taken: set[str]) -> Facts:
-    """`taken` holds the operation ids in use, and gains the new ones."""
-    paths: Facts = {}
+def add_operations(document: Facts, views: AppViews, routes: Iterable[Route]) -> None:
+    """What the document describes already stays as it is."""
+    paths = document["paths"]
+    taken = {each["operationId"] for each in operations_in(document) if "operationId" in each}
     # OpenAPI counts paths that differ only in the names of their parameters as one.
-    spelled: dict[str, str] = {}
+    spelled = {anonymous(path): path for path in paths}
     for route in routes:
         path = template_of(route.uri)
-        path = spelled.setdefault(_PLACEHOLDER.sub("{}", path), path)
+        path = spelled.setdefault(anonymous(path), path)
         operations = _operations(views, route)
         for method, operation in operations.items():
             if method.lower() not in paths.setdefault(path, {}):
@@ -61,7 +56,6 @@ def built_paths(views: AppViews, routes: Iterable[Route], taken: set[str]) -> Fa
                 parameters = [*_path_parameters(path, route), *operation.pop("parameters", ())]
                 told = {"parameters": parameters} if parameters else {}
                 paths[path][method.lower()] = {"operationId": name, BUILT_FROM_ROUTE: True} | told | operation
-    return paths
 
 
 def _unique(route: Route, method: str, taken: set[str]) -> str:
@@ -77,8 +71,7 @@ def _unique(route: Route, method: str, taken: set[str]) -> str:
 
 
 def _path_parameters(path: str, route: Route) -> Iterator[Facts]:
-    own = [match[1] or match[2] for match in _PLACEHOLDER.finditer(route.uri)]
-    for name, own_name in dict(zip(re.findall(r"{(\w+)}", path), own, strict=False)).items():
+    for name, own_name in zip(parameters_in(path), parameters_in(route.uri), strict=False):
         schema = _PATH_TYPES.get(route.parameters.get(own_name, str), {"type": "string"})
         yield {"name": name, "in": "path", "required": True, "schema": schema}
 
@@ -88,10 +81,10 @@ def _operations(views: AppViews, route: Route) -> dict[str, Facts]:
     trace = cache(partial(views.trace, route))
     try:
         methods = (route.methods or views.methods(route, trace("GET"))) if route.endpoint else ()
-        return {each: tags | _operation(route, each, trace(each)) for each in methods if each in _DESCRIBED}
+        return {each: tags | _operation(route, each, trace(each)) for each in methods if each in MAIN_METHODS}
     except Exception as error:
         unknown = {"responses": {"default": {"description": "Not known."}}, "x-error": problem(error)}
-        return {each: tags | unknown for each in route.methods or ["GET"] if each in _DESCRIBED}
+        return {each: tags | unknown for each in route.methods or ["GET"] if each in MAIN_METHODS}
 
 
 def _operation(route: Route, method: str, trace: Trace) -> Facts:

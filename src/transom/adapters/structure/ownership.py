@@ -11,8 +11,8 @@ from transom.sql.keywords import words
 _LIBRARIES = words("""
     anyio ariadne asgiref django drf_spectacular fastapi flask flask_babel flask_cors flask_login
     flask_restful flask_sqlalchemy flask_wtf graphene graphene_django graphql jinja2 markupsafe
-    marshmallow ninja pydantic rest_framework sqlalchemy sqlmodel starlette strawberry transom werkzeug
-    wtforms
+    marshmallow ninja pydantic pydantic_core rest_framework sqlalchemy sqlmodel starlette strawberry transom
+    werkzeug wtforms
 """)
 _DEMO = "transom.demo"
 _STANDARD = str(Path(sys.base_prefix, sys.platlibdir))

@@ -14,7 +14,6 @@ from transom.adapters.structure.inputs import mentioned_methods
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.routes import routing_of
 from transom.adapters.structure.tracing.objects import known
-from transom.adapters.structure.tracing.syntax import Definition, definition_of, module_of
 from transom.adapters.structure.tracing.tracer import Tracer
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
@@ -27,11 +26,10 @@ from transom.adapters.structure.tracing.values import (
     ready,
     union,
 )
+from transom.adapters.syntax import Definition, definition_of, module_of
 from transom.adapters.templates.processors import provided_names
-from transom.catalog.structure import Facts, Resolved, Route, problem
+from transom.catalog.structure import MAIN_METHODS, Facts, Resolved, Route, problem
 from transom.runtime.app import App
-
-_PAGE_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
 class Trace(NamedTuple):
@@ -93,7 +91,7 @@ class AppViews:
                 (first if method == main else self.trace(route, method)).result, self._templates
             )
             for method in methods
-            if method in _PAGE_METHODS and (method in (main, "POST") or "POST" not in methods)
+            if method in MAIN_METHODS and (method in (main, "POST") or "POST" not in methods)
         }
         facts: Facts = {"methods": list(methods), "templates": _templates(by_method, main)}
         contexts = union(each.contexts for each in by_method.values())

@@ -6,11 +6,11 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from transom.adapters.source import closure, is_transoms
+from transom.adapters.source import closure
+from transom.adapters.structure.ownership import is_library
 
 #: How many references may lie between an endpoint and its templates.
 MAX_DEPTH = 4
-_LIBRARIES = {*sys.stdlib_module_names, "fastapi", "starlette", "pydantic", "pydantic_core", "sqlalchemy"}
 
 
 def starlette_environments(app: Any) -> dict[Any, list[Any]]:
@@ -67,7 +67,7 @@ def _referents(value: Any) -> Iterable[Any]:
     if kind.__module__ == "functools":
         return [getattr(value, "__wrapped__", None)]
     owner = value if kind is FunctionType or issubclass(kind, type) else kind
-    if str(owner.__module__).partition(".")[0] in _LIBRARIES or is_transoms(owner):
+    if is_library(str(owner.__module__)):
         return []
     if kind is FunctionType:
         return [*closure(value).values(), *_named_globals(value)]

@@ -7,7 +7,8 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from transom.adapters.source import definition, location, qualified_name, summary
+from transom.adapters.source import location, qualified_name, summary
+from transom.adapters.syntax import definition, written_defaults
 
 
 def is_function(value: Any) -> bool:
@@ -50,20 +51,13 @@ def _signature(function: Any, hidden: Collection[str | int]) -> str:
         for position, (name, parameter) in enumerate(signature.parameters.items())
         if name not in hidden and position not in hidden
     ]
-    result = _Text(ast.unparse(tree.returns)) if tree and tree.returns else signature.empty
+    returns = getattr(tree, "returns", None)
+    result = _Text(ast.unparse(returns)) if returns else signature.empty
     return str(signature.replace(parameters=shown, return_annotation=result))
 
 
 def _as_written(arguments: ast.arguments) -> tuple[dict[str, _Text], dict[str, _Text]]:
     """Annotations and defaults as source text, so that `key=settings.API_KEY` stays just that."""
-    positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = [
-        *zip(reversed(positional), reversed(arguments.defaults), strict=False),
-        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-    ]
-    annotations = [(argument, argument.annotation) for argument in (*positional, *arguments.kwonlyargs)]
-    return _texts(annotations), _texts(defaults)
-
-
-def _texts(pairs: list[tuple[ast.arg, ast.expr | None]]) -> dict[str, _Text]:
-    return {argument.arg: _Text(ast.unparse(value)) for argument, value in pairs if value}
+    named = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+    annotations = {each.arg: _Text(ast.unparse(each.annotation)) for each in named if each.annotation}
+    return annotations, {name: _Text(ast.unparse(node)) for name, node in written_defaults(arguments).items()}

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from transom.adapters.source import definition, original, qualified_name
+from transom.adapters.source import qualified_name
+from transom.adapters.syntax import definition
 
 
 def provided_names(processors: Iterable[Any]) -> dict[str, str]:
@@ -15,13 +16,10 @@ def provided_names(processors: Iterable[Any]) -> dict[str, str]:
 def _names(processor: Any) -> Iterator[str]:
     function = definition(processor)
     if function is None:
-        # A lambda's keys are among its constants: a tuple of several, or one string.
-        constants = getattr(getattr(original(processor), "__code__", None), "co_consts", ())
-        keys = next((each for each in reversed(constants) if isinstance(each, tuple)), None)
-        yield from keys or [each for each in constants if isinstance(each, str)][:1]
         return
     nodes = list(_own_nodes(function))
     results = [node.value for node in nodes if isinstance(node, ast.Return)]
+    results += [function.body] if isinstance(function, ast.Lambda) else []
     returned = {result.id for result in results if isinstance(result, ast.Name)}
     for result in results:
         yield from _keys(result)

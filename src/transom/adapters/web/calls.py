@@ -16,6 +16,8 @@ from transom.errors import ToolError
 from transom.runtime.app import AppRequest, AppResponse
 from transom.runtime.context import Context
 
+#: The request in which an owner's handler or rule finds itself, when it needs one of its own.
+HANDLER_REQUEST = AppRequest("POST", "/mcp")
 _SET_BY_US = frozenset({"host", "content-length", "transfer-encoding"})
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from transom.catalog.cards import Card
 from transom.catalog.openapi.document import Document
-from transom.catalog.openapi.operations import PLACEHOLDER, Operation
+from transom.catalog.openapi.operations import Operation
 from transom.catalog.openapi.references import as_dict, as_list, as_text, is_set, shortened
+from transom.catalog.paths import PLACEHOLDER
 
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|(?<=\])\([^()\s]*\)|[*`\[\]]|^#+ ", re.MULTILINE)
 _NOT_A_GROUP = re.compile(r"api|rest|v\d[\w.]*|", re.IGNORECASE)

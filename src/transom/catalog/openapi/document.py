@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from transom.catalog.openapi import swagger
-from transom.catalog.openapi.operations import JSON, PLACEHOLDER, Body, Operation, Parameter, essence
+from transom.catalog.openapi.operations import JSON, Body, Operation, Parameter, essence
 from transom.catalog.openapi.parsing import DocumentError
 from transom.catalog.openapi.references import References, as_dict, as_list, as_text, is_set
+from transom.catalog.paths import PLACEHOLDER
 from transom.protocol.messages import Json
 
 #: TRACE is left out, since its answer is the request, credential and all.

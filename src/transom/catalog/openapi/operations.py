@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from transom.protocol.messages import Json
 
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 JSON = "application/json"

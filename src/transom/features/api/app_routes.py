@@ -2,7 +2,8 @@
 
 import re
 
-from transom.catalog.openapi.operations import PLACEHOLDER, Operation, encoding_of, essence
+from transom.catalog.openapi.operations import Operation, encoding_of, essence
+from transom.catalog.paths import PLACEHOLDER
 from transom.features.api.exposure import SAFE_METHODS
 
 _ACTING_VERB = (

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection
-from itertools import count
 from typing import Any
 
 from transom.catalog.openapi.operations import Body, Operation, Parameter, essence
+from transom.catalog.openapi.parts import free_name
 from transom.catalog.openapi.references import References, shortened
 from transom.catalog.openapi.schemas import FILE, Inlined, inline, is_binary
 from transom.features.api.exposure import matches
@@ -37,10 +37,6 @@ _IDENTITY = re.compile(
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
-def unused(name: str, taken: Collection[str]) -> str:
-    return next(each for n in count(1) if (each := name if n == 1 else f"{name}_{n}") not in taken)
-
-
 def _is_open(parameter: Parameter, supplied: Collection[tuple[str, str]], allowed: Collection[str]) -> bool:
     if (parameter.location, parameter.name.lower()) in supplied:
         return False
@@ -68,13 +64,14 @@ class Arguments:
             if other.encoding == "multipart" != operation.bodies[0].encoding and self._has_files(other):
                 self.bodies[UPLOAD] = other
         self.parameters: dict[str, Parameter] = {}
+        taken = {*_RESERVED, *self.bodies}
         for parameter in operation.parameters:
             if _is_open(parameter, supplied, allowed):
-                taken = {*_RESERVED, *self.bodies, *self.parameters}
                 # Hosts accept no other characters in the name of an argument.
                 name = "_".join(_NAME.findall(parameter.name))[:54] or "value"
-                name = unused(f"{name}_{parameter.location}" if name in taken else name, taken)
+                name = free_name(f"{name}_{parameter.location}" if name in taken else name, taken)
                 self.parameters[name] = parameter
+                taken.add(name)
 
     def schema(self) -> Inlined:
         parts = {name: self._parameter_schema(each) for name, each in self.parameters.items()}

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from transom.catalog.cards import API_READ, API_WRITE
 from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import Operation
+from transom.catalog.openapi.parts import free_name
 from transom.data.words import unaccented
 from transom.errors import ConfigurationError
-from transom.features.api.arguments import unused
 from transom.features.api.backend import Api
 from transom.features.api.exposure import access_to, matches
 from transom.features.api.graphql import GraphqlTool
@@ -42,7 +42,7 @@ def offer_operations(
     for operation in document.operations:
         name = prefix + re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented(operation.name))[:120]
         listed = matches(rules.listed, operation.name, name)
-        name = _free_name(name.replace(".", "_")[:_MAX_LISTED_NAME] if listed else name, api, taken)
+        name = _claim_name(name.replace(".", "_")[:_MAX_LISTED_NAME] if listed else name, api, taken)
         bridge.access[operation] = access_to(operation, name, rules, is_api=is_api(operation))
         if bridge.access[operation]:
             tools.append((OperationTool(bridge, operation, name), listed))
@@ -70,7 +70,7 @@ def offer_graphql(api: Api, target: str, rules: Exposure, *, prefix: str = "") -
     taken = _tool_names(api)
     tools = []
     for kind in ("query", "mutation") if rules.writes else ("query",):
-        name = _free_name(f"{prefix}graphql_{kind}", api, taken)
+        name = _claim_name(f"{prefix}graphql_{kind}", api, taken)
         if not matches(rules.exclude, name):
             tool = GraphqlTool(api, target, rules, name, is_write=kind == "mutation")
             tools.append((tool, matches(rules.listed, name)))
@@ -81,9 +81,9 @@ def _tool_names(api: Api) -> set[str]:
     return set(api.hub.registry.snapshot.subjects("tool"))
 
 
-def _free_name(name: str, api: Api, taken: set[str]) -> str:
+def _claim_name(name: str, api: Api, taken: set[str]) -> str:
     """Hidden operations take their names too, so that exposing one never renames another."""
-    name = unused((f"{api.name}_{name}" if name in taken else name)[:122], taken)
+    name = free_name((f"{api.name}_{name}" if name in taken else name)[:122], taken)
     taken.add(name)
     return name
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
-from transom.catalog.openapi.operations import JSON, PLACEHOLDER, Operation, Parameter, encoding_of
+from transom.catalog.openapi.operations import JSON, Operation, Parameter, encoding_of
+from transom.catalog.paths import PLACEHOLDER, fits
 from transom.errors import ToolError
 from transom.features.api.arguments import BODY, CONTENT_TYPE, Arguments
 from transom.features.api.bodies import encoded
@@ -105,10 +106,10 @@ def takes_over(rival: str, template: str, path: str) -> bool:
     """Whether a server would route this path to the rival, as it does `/users/export` past `/users/{id}`."""
     if _fixed_length(rival) <= _fixed_length(template):
         return False
-    literals = PLACEHOLDER.split(rival.rstrip("/"))[::2]
-    # Many servers ignore case, a trailing slash and a suffix such as `.json`.
-    pattern = "[^/]+".join(map(re.escape, literals)) + r"(\.\w+|;[^/]*)?/?"
-    return bool(re.fullmatch(pattern, unquote(path), re.IGNORECASE))
+    # Many servers ignore case, a trailing slash and a suffix such as `.json` or `;v=1`.
+    folder, _, step = unquote(path).lower().removesuffix("/").rpartition("/")
+    steps = {step, re.sub(r"\.\w+$", "", step), step.partition(";")[0]}
+    return any(fits(rival.lower().rstrip("/"), f"{folder}/{each}") for each in steps)
 
 
 def _fixed_length(template: str) -> int:

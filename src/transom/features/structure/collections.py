@@ -1,12 +1,12 @@
 """Everything that is known of an attached app, by kind and side. Every method blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from transom.auth.principal import LOCAL_ADMIN, Principal
-from transom.catalog.openapi_parts import only_paths
-from transom.catalog.structure import Facts, Kind, Side, Sources
+from transom.catalog.openapi.parts import only_paths
+from transom.catalog.structure import Facts, Kind, Route, Side, Sources
 from transom.data.databases import Databases
 from transom.data.entities import entity_items
 from transom.errors import ConfigurationError
@@ -58,13 +58,18 @@ class Structure:
         make = partial(ViewIndex, self._sources.reader.views, declared, self._sides, self.redactor)
         return self._found.get("view", declared, make)
 
-    def openapi(self, side: Side | None = None, *, built: bool = True) -> Facts:
-        """One side's part of the API, or all of it."""
-        views = self.views()
+    @property
+    def routes(self) -> Sequence[Route]:
+        return self._sources.reader.views.routes
+
+    def whole_openapi(self, *, built: bool = True) -> Facts:
+        """`built` adds operations for the routes that the app does not describe."""
         read = self._sources.reader.openapi
-        whole = self._found.get(("openapi", built), None, lambda: self.redactor.clean(read(built)))
-        wanted = ("admin", "web") if side is None else (side,)
-        make = partial(only_paths, whole, lambda path: views.side_of(path) in wanted)
+        return self._found.get(("openapi", built), None, lambda: dict(self.redactor.clean(read(built))))
+
+    def openapi(self, side: Side, *, built: bool = True) -> Facts:
+        views = self.views()
+        make = partial(only_paths, self.whole_openapi(built=built), lambda path: views.side_of(path) == side)
         return self._memo.get(("openapi", side, built), views, make)
 
     def graphql(self, side: Side = "admin") -> str:

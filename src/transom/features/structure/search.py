@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from transom.auth.principal import Principal
-from transom.catalog.openapi_parts import VERBS
+from transom.catalog.openapi.parts import VERBS
 from transom.catalog.structure import Facts, Kind, Side
 from transom.data.search import Item
 from transom.features.structure.collections import Structure

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
+from transom.catalog.paths import fits
 from transom.catalog.structure import Facts, Route, Side, Views
 from transom.errors import ToolError
 from transom.features.structure.declarations import overlaid
@@ -19,7 +20,7 @@ _SHORTLIST = 30
 
 def shape(uri: str) -> str:
     """What patterns have in common however their parameters are written."""
-    return "/" + _PLACEHOLDER.sub("{}", uri).strip("/")
+    return "/" + _PLACEHOLDER.sub("{_}", uri).strip("/")
 
 
 @dataclass(eq=False, slots=True)
@@ -113,8 +114,10 @@ class ViewIndex:
                 entry,
                 *(each for each in self._by_key[entry.uri] if each is not entry and each.uri == entry.uri),
             ], values
-        unrouted = (entry for entry in self._entries if entry.route is None)
-        return [each for each in unrouted if _fits(each.uri, path)] or by_method(exact), {}
+        unrouted = (entry for entry in self._entries if entry.route is None and entry.uri)
+        return [each for each in unrouted if fits(shape(each.uri), "/" + path.strip("/"))] or by_method(
+            exact
+        ), {}
 
     def _suggest(self, address: str, side: Side) -> str:
         from rapidfuzz import fuzz, process
@@ -171,8 +174,3 @@ class ViewIndex:
         for facts in entry.declared:
             item = overlaid(item, facts)
         return dict(self._redactor.clean(item))
-
-
-def _fits(pattern: str, path: str) -> bool:
-    literals = map(re.escape, shape(pattern).split("{}"))
-    return bool(pattern) and re.fullmatch("[^/]+".join(literals), "/" + path.strip("/")) is not None

@@ -1,7 +1,6 @@
 """Django's URL patterns."""
 
 import re
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +17,9 @@ from transom.adapters.source import closure
 from transom.adapters.structure.handlers import declared_methods, in_order, layers
 from transom.adapters.structure.routes import below
 from transom.adapters.structure.tracing.objects import descends
+from transom.catalog.paths import parameters_in
 from transom.catalog.structure import Resolved, Route
 
-_CONVERTED: dict[str, type] = {"IntConverter": int, "UUIDConverter": uuid.UUID}
 _TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]])*\]|\(\?P<\w+>|\(\?[:=!]|\(\?<[=!]|.", re.DOTALL)
 
 
@@ -98,8 +97,7 @@ def _route(chain: tuple[Any, ...]) -> Route:
             uri += _readable(str(entry.pattern), parameters)
         else:
             uri += str(entry.pattern)
-            converters = entry.pattern.converters.items()
-            parameters |= {name: _CONVERTED.get(type(each).__name__, str) for name, each in converters}
+            parameters |= parameters_in(str(entry.pattern))
         defaults |= leaf.default_args if entry is leaf else entry.default_kwargs
     namespaces = [each.namespace for each in resolvers if each.namespace]
     return Route(

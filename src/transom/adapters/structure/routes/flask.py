@@ -1,7 +1,5 @@
 """Flask's URL rules."""
 
-import re
-import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,10 +9,9 @@ from werkzeug.routing import RequestRedirect
 
 from transom.adapters.structure.handlers import in_order
 from transom.adapters.structure.routes import below
+from transom.catalog.paths import parameters_in
 from transom.catalog.structure import Resolved, Route
 
-_CONVERTED: dict[str, type] = {"int": int, "float": float, "uuid": uuid.UUID}
-_VARIABLE = re.compile(r"<(?:(\w+)(?:\(.*?\))?:)?(\w+)>")
 _MAX_DETOURS = 4
 
 
@@ -56,7 +53,7 @@ class FlaskRouting:
             name=rule.endpoint,
             methods=in_order(rule.methods) if rule.methods else None,
             endpoint=self._app.view_functions.get(rule.endpoint),
-            parameters={name: _CONVERTED.get(kind, str) for kind, name in _VARIABLE.findall(rule.rule)},
+            parameters=parameters_in(rule.rule),
             groups=tuple(rule.endpoint.split(".")[:-1]),
             defaults=rule.defaults,
         )

@@ -2,18 +2,16 @@
 
 import re
 import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from starlette.routing import Host, Mount, WebSocketRoute, compile_path
+from starlette.staticfiles import StaticFiles
 
 from transom.adapters.structure.handlers import declared_methods, in_order
 from transom.adapters.structure.routes import below
+from transom.catalog.paths import parameters_in
 from transom.catalog.structure import Resolved, Route
-
-_CONVERTED: dict[str, type] = {"int": int, "float": float, "uuid": uuid.UUID}
-_VARIABLE = re.compile(r"{(\w+)(?::(\w+))?}")
 
 
 class Node(NamedTuple):
@@ -26,11 +24,15 @@ class Node(NamedTuple):
 
 class StarletteRouting:
     def __init__(self, app: Any) -> None:
-        self.routes: list[Route] = []
+        #: Each route, with what matches its paths.
+        self.patterns: dict[Route, re.Pattern[str]] = {}
+        #: The routes that ask to be in a schema, but are Starlette's own kind, which FastAPI leaves out.
+        self.plain: set[Route] = set()
         #: The app and each app that is mounted in it, with its prefix.
         self.apps: list[tuple[str, Any]] = [("", app)]
         self._root_path = getattr(app, "root_path", "")
         self._tree = list(self._nodes(app.routes, "", ()))
+        self.routes = list(self.patterns)
 
     def resolve(self, path: str, method: str, host: str | None) -> Resolved | None:
         path = below(self._root_path, path)
@@ -58,11 +60,20 @@ class StarletteRouting:
                 yield Node(compile_path(inner + "/{_rest:path}")[0], None, children)
             elif isinstance(kind, Mount):
                 uri = prefix + entry.path + "/{path:path}"
-                yield self._leaf(uri, name, groups, ("GET", "HEAD"), _innermost(entry.app))
+                mounted = _innermost(entry.app)
+                methods = ("GET", "HEAD") if isinstance(mounted, StaticFiles) else None
+                yield self._leaf(uri, name, groups, methods, mounted)
             elif getattr(entry, "endpoint", None):
                 listed = ["WEBSOCKET"] if isinstance(kind, WebSocketRoute) else entry.methods
-                methods = in_order(listed) if listed else declared_methods(entry.endpoint)
-                yield self._leaf(prefix + entry.path, name, groups, methods, entry.endpoint)
+                admitted = in_order(listed) if listed else declared_methods(entry.endpoint)
+                leaf = self._leaf(prefix + entry.path, name, groups, admitted, entry.endpoint)
+                if (
+                    leaf.route
+                    and getattr(kind, "include_in_schema", False)
+                    and not hasattr(kind, "dependant")
+                ):
+                    self.plain.add(leaf.route)
+                yield leaf
 
     def _leaf(
         self,
@@ -72,10 +83,10 @@ class StarletteRouting:
         methods: tuple[str, ...] | None,
         endpoint: Any,
     ) -> Node:
-        parameters = {variable: _CONVERTED.get(kind, str) for variable, kind in _VARIABLE.findall(uri)}
-        route = Route(uri, ":".join([*groups, name]) if name else None, methods, endpoint, parameters, groups)
-        self.routes.append(route)
-        return Node(compile_path(uri)[0], route)
+        full_name = ":".join([*groups, name]) if name else None
+        route = Route(uri, full_name, methods, endpoint, parameters_in(uri), groups)
+        self.patterns[route] = compile_path(uri)[0]
+        return Node(self.patterns[route], route)
 
 
 def _innermost(app: Any) -> Any:

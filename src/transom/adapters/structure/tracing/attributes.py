@@ -1,11 +1,14 @@
 """What an attribute of a value may be."""
 
+import ast
+import re
+from collections import defaultdict
+from functools import cache
 from types import FunctionType
 from typing import Any
 
 from transom.adapters.structure.tracing.frames import Tracing
 from transom.adapters.structure.tracing.objects import annotated, descends, is_class, is_model, known
-from transom.adapters.structure.tracing.syntax import answers_request, assignments_to_self
 from transom.adapters.structure.tracing.values import (
     UNKNOWN,
     Arguments,
@@ -21,9 +24,11 @@ from transom.adapters.structure.tracing.values import (
     later,
     union,
 )
+from transom.adapters.syntax import definition_of, last_name, statements_in
 
 _ABSENT: Any = object()
 _QUERY_ENTRANCES = ("_default_manager", "_base_manager", "query")
+_RESPONDS = re.compile(r"^render|[rR]esponse|^(?:dispatch|redirect)$")
 
 
 def attribute(tracer: Tracing, value: Value, name: str) -> Value:
@@ -102,8 +107,8 @@ def _of_instance(tracer: Tracing, instance: Instance, name: str) -> Value:
     for cls in instance.cls.__mro__:
         if tracer.follows(cls.__module__):
             # Any method may have run before this one, unless it makes the response and so is traced.
-            for method, expression in assignments_to_self(cls).get(name, ()):
-                if not (preset and answers_request(method)):
+            for method, expression in _assignments_to_self(cls).get(name, ()):
+                if not (preset and _answers_request(method)):
                     choices.append(later(tracer.evaluate_in, method, expression, instance))
         if not choices and name in (hints := vars(cls).get("__annotations__", {})):
             return annotated(hints[name], cls.__module__)
@@ -130,3 +135,28 @@ def _member(tracer: Tracing, member: Any, owner: Option) -> Value:
         forward = vars(member).get("reverse") is False
         return (Query(member.field.related_model if forward else member.field.model),)
     return UNKNOWN if not is_class(member) and hasattr(kind, "__get__") else known(member)
+
+
+@cache
+def _assignments_to_self(cls: type) -> dict[str, list[tuple[FunctionType, ast.expr]]]:
+    """What the methods of this one class assign to each attribute."""
+    found = defaultdict(list)
+    for member in list(vars(cls).values()):
+        while isinstance(member, FunctionType) and "__wrapped__" in vars(member):
+            member = vars(member)["__wrapped__"]
+        definition = definition_of(member.__code__) if isinstance(member, FunctionType) else None
+        for node in statements_in(definition) if definition else ():
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    if isinstance(target, ast.Attribute) and last_name(target.value) == "self":
+                        found[target.attr].append((member, node.value))
+    return dict(found)
+
+
+def _answers_request(method: FunctionType) -> bool:
+    """Whether it ends by returning a response, as far as the name of its last call tells."""
+    definition = definition_of(method.__code__)
+    match definition.body[-1] if definition and not isinstance(definition, ast.Lambda) else None:
+        case ast.Return(ast.Call(callee)):
+            return _RESPONDS.search(last_name(callee)) is not None
+    return False

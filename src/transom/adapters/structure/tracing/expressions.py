@@ -12,7 +12,6 @@ from transom.adapters.structure.tracing.attributes import attribute
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
 from transom.adapters.structure.tracing.methods import method_result, result_by_name
 from transom.adapters.structure.tracing.objects import is_class, is_model, known
-from transom.adapters.structure.tracing.syntax import last_name, source_of
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     HOLE,
@@ -32,6 +31,7 @@ from transom.adapters.structure.tracing.values import (
     truth,
     union,
 )
+from transom.adapters.syntax import last_name, source_of
 
 _BOOLEAN: Value = (Known(True), Known(False))
 _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Protocol
 
-from transom.adapters.structure.tracing.syntax import Definition
 from transom.adapters.structure.tracing.values import Arguments, Instance, Lazy, Option, Value
+from transom.adapters.syntax import Definition
 
 #: Local variables. Never changed in place, because values that are not yet worked out refer to them.
 Names = Mapping[str, Lazy]

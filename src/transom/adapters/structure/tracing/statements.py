@@ -13,7 +13,6 @@ from transom.adapters.structure.tracing.expressions import arguments_of, decide,
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
 from transom.adapters.structure.tracing.methods import pages_in
 from transom.adapters.structure.tracing.objects import known
-from transom.adapters.structure.tracing.syntax import last_name
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     NONE,
@@ -26,6 +25,7 @@ from transom.adapters.structure.tracing.values import (
     later,
     ready,
 )
+from transom.adapters.syntax import last_name
 
 
 def run(block: Iterable[ast.stmt], frame: Frame, names: Names) -> Names | None:

@@ -4,7 +4,6 @@ import ast
 import inspect
 from functools import partial
 from types import BuiltinFunctionType, FunctionType
-from typing import Any
 
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.tracing import conventions
@@ -13,7 +12,6 @@ from transom.adapters.structure.tracing.expressions import deferred, evaluate
 from transom.adapters.structure.tracing.frames import Frame, Inner, Names
 from transom.adapters.structure.tracing.objects import annotated, is_class, known
 from transom.adapters.structure.tracing.statements import run
-from transom.adapters.structure.tracing.syntax import Definition, definition_of, module_of
 from transom.adapters.structure.tracing.values import (
     ANYTHING,
     NONE,
@@ -32,6 +30,7 @@ from transom.adapters.structure.tracing.values import (
     ready,
     union,
 )
+from transom.adapters.syntax import Definition, annotations_of, definition_of, module_of, written_defaults
 
 MAX_DEPTH = 16
 MAX_CALLS = 400
@@ -62,7 +61,8 @@ class Tracer:
                 return self.call(known(function), given.after(owner), depth)
             case Inner(definition, outer, names):
                 frame = Frame(self, outer.function, depth, outer.owner)
-                defaults = _written_defaults(definition, outer, names)
+                written = written_defaults(definition.args).items()
+                defaults = {name: deferred(node, outer, names) for name, node in written}
                 return self._enter(definition, frame, {**names, **_bind(definition, given, defaults, {})})
             case Callback(call):
                 return call(given)
@@ -99,14 +99,18 @@ class Tracer:
         result = UNKNOWN
         if definition:
             self.visited[function] = definition
-            hints = {name: later(annotated, hint, module) for name, hint in _annotations(function).items()}
+            hints = {name: later(annotated, hint, module) for name, hint in annotations_of(function).items()}
             names = _bind(definition, given, _live_defaults(function), hints)
             frame = Frame(self, function, depth, given.positional[0] if given.positional else None)
             result = self._enter(definition, frame, names)
         if result == UNKNOWN and wrapped is not None:
             # The decorator could not be read, so it may also answer by itself.
             return union([self.call(known(wrapped), given, depth), UNKNOWN])
-        if result == UNKNOWN and not is_library(module) and "return" in (hints_of := _annotations(function)):
+        if (
+            result == UNKNOWN
+            and not is_library(module)
+            and "return" in (hints_of := annotations_of(function))
+        ):
             stated = annotated(hints_of["return"], module)
             return union([stated, UNKNOWN])
         return result
@@ -121,14 +125,6 @@ class Tracer:
         return union([*(each() for each in reversed(frame.returned)), (NONE,) if falls_through else ()])
 
 
-def _annotations(function: FunctionType) -> dict[str, Any]:
-    try:
-        return function.__annotations__
-    except NameError:
-        # From Python 3.14 they are evaluated on access, and may name what only a type checker imports.
-        return {}
-
-
 def _live_defaults(function: FunctionType) -> dict[str, Lazy]:
     code = function.__code__
     positional = zip(
@@ -137,13 +133,6 @@ def _live_defaults(function: FunctionType) -> dict[str, Lazy]:
     return {
         name: later(known, value) for name, value in (*positional, *(function.__kwdefaults__ or {}).items())
     }
-
-
-def _written_defaults(definition: Definition, frame: Frame, names: Names) -> dict[str, Lazy]:
-    spec = definition.args
-    positional = zip(reversed([*spec.posonlyargs, *spec.args]), reversed(spec.defaults), strict=False)
-    pairs = (*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True))
-    return {parameter.arg: deferred(node, frame, names) for parameter, node in pairs if node}
 
 
 def _bind(definition: Definition, given: Arguments, defaults: Names, hints: Names) -> dict[str, Lazy]:

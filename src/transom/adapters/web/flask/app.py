@@ -12,7 +12,15 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.sansio.utils import host_is_trusted
 
 from transom.adapters.web.base import WebApp, own_authorization, still_active
-from transom.adapters.web.calls import Origin, environ_for, headers_for, on_own_thread, origin_of, run_wsgi
+from transom.adapters.web.calls import (
+    HANDLER_REQUEST,
+    Origin,
+    environ_for,
+    headers_for,
+    on_own_thread,
+    origin_of,
+    run_wsgi,
+)
 from transom.adapters.web.users import acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
@@ -22,7 +30,6 @@ from transom.transports.web import HttpRequest
 
 #: A key of the environ that holds a function. A header can only ever become text under `HTTP_...`.
 _SIGN_IN = "transom.sign_in"
-_HANDLER_REQUEST = AppRequest("POST", "/mcp")
 
 
 class FlaskApp(WebApp):
@@ -38,7 +45,7 @@ class FlaskApp(WebApp):
 
     def rights_by_key(self, key: str) -> Principal | None:
         # A request, since loaders read the session and `g` as freely as views do.
-        with self._request(environ_for(_HANDLER_REQUEST, [], self._acceptable(Origin()))):
+        with self._request(environ_for(HANDLER_REQUEST, [], self._acceptable(Origin()))):
             return self.rights(self._load(key), key)
 
     async def rights_by_bearer(self, request: HttpRequest) -> Principal | None:
@@ -46,7 +53,7 @@ class FlaskApp(WebApp):
         headers = [("host", origin.host), ("authorization", request.headers["authorization"])]
 
         def look() -> Principal | None:
-            with self._request(environ_for(_HANDLER_REQUEST, headers, origin)):
+            with self._request(environ_for(HANDLER_REQUEST, headers, origin)):
                 self._run_hooks()
                 return self.rights(self._user_of_request())
 
@@ -54,7 +61,7 @@ class FlaskApp(WebApp):
 
     async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
         def run() -> Any:
-            with self._request(self._environ(_HANDLER_REQUEST, ctx)):
+            with self._request(self._environ(HANDLER_REQUEST, ctx)):
                 user = self._sign_in(ctx)
                 self._run_hooks()
                 if user is not None and flask.g.get("user") is None:

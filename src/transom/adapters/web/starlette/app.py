@@ -11,7 +11,7 @@ from starlette.authentication import AuthCredentials
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from transom.adapters.web.base import WebApp, own_authorization, still_active
-from transom.adapters.web.calls import Origin, headers_for, origin_of
+from transom.adapters.web.calls import HANDLER_REQUEST, Origin, headers_for, origin_of
 from transom.adapters.web.starlette.asking import Job, Question, by_wanted_key, is_fastapi, wanted_key
 from transom.adapters.web.starlette.calling import exchange, scope_for
 from transom.adapters.web.starlette.lifespan import started
@@ -24,8 +24,6 @@ from transom.runtime.cancellation import Cancellation
 from transom.runtime.context import Context
 from transom.runtime.scheduling import LOOP, Scheduler, background_loop
 from transom.transports.web import HttpRequest
-
-_HANDLER_REQUEST = AppRequest("POST", "/mcp")
 
 
 class StarletteApp(WebApp):
@@ -151,14 +149,14 @@ class StarletteApp(WebApp):
     async def _with_user_by_key(self, key: str, origin: Origin, job: Job) -> Any:
         token = wanted_key.set(key)
         try:
-            return await self._by_key.ask(self._scope(_HANDLER_REQUEST, [("host", origin.host)], origin), job)
+            return await self._by_key.ask(self._scope(HANDLER_REQUEST, [("host", origin.host)], origin), job)
         finally:
             wanted_key.reset(token)
 
     async def _with_user_by_bearer(self, authorization: str, origin: Origin, job: Job) -> Any:
         """A request of its own, so that no cookie can stand in for the token."""
         scope = self._scope(
-            _HANDLER_REQUEST, [("host", origin.host), ("authorization", authorization)], origin
+            HANDLER_REQUEST, [("host", origin.host), ("authorization", authorization)], origin
         )
         return await self._by_request.ask(scope | {ERRAND: self._by_request.endpoint}, job, self.native)
 

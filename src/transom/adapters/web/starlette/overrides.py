@@ -2,12 +2,13 @@
 
 import ast
 import inspect
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from transom.adapters.source import original
+from transom.adapters.syntax import definition
 from transom.adapters.web.users import is_active
 from transom.auth.principal import Principal
 
@@ -45,10 +46,9 @@ def identifying(dependency: Dependency) -> Dependency:
     """
     from fastapi.dependencies.utils import get_dependant
 
-    function = dependency if inspect.isroutine(dependency) else type(dependency).__call__
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
-    except (OSError, TypeError, SyntaxError):
+    target = original(dependency)
+    tree = definition(target.__call__ if inspect.isclass(target) else target)
+    if tree is None:
         return dependency
     results = (node.value for node in ast.walk(tree) if isinstance(node, ast.Return | ast.Yield))
     handed_on = {result.id for result in results if isinstance(result, ast.Name)}

@@ -1,13 +1,11 @@
 """Transom's addresses as a Starlette route."""
 
 import re
-from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.routing import Match, Mount, Route, compile_path
+from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
@@ -83,29 +81,12 @@ class TransomRoute(Route):
             await self.handle(untouched | {WALLED: True}, replay, send)
 
     @cached_property
-    def _own_routes(self) -> list[tuple[re.Pattern[str], Any]]:
-        return [(compile_path(path)[0], methods) for path, methods in _flattened(self._native.routes, "")]
+    def _own_routes(self) -> list[tuple[re.Pattern[str], tuple[str, ...] | None]]:
+        from transom.adapters.structure.routes.starlette import StarletteRouting
+
+        patterns = StarletteRouting(self._native).patterns.items()
+        return [(pattern, route.methods) for route, pattern in patterns if route.endpoint is not self._asgi]
 
     def _is_the_apps(self, path: str, method: str) -> bool:
         usable = [pattern for pattern, methods in self._own_routes if not methods or method in methods]
         return is_the_apps(path, self._router, lambda path: {each for each in usable if each.match(path)})
-
-
-def _flattened(routes: Iterable[Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for route in _with_included(list(routes)):
-        original = getattr(route, "original_route", route)
-        if isinstance(original, Mount):
-            yield from _flattened(original.routes, prefix + route.path)
-            if not original.routes:
-                yield f"{prefix}{route.path}/{{mounted:path}}", None
-        elif isinstance(original, Route) and not isinstance(original, TransomRoute):
-            yield prefix + route.path, route.methods
-
-
-def _with_included(routes: list[Any]) -> Iterable[Any]:
-    """Newer FastAPI keeps an included router's routes inside one entry."""
-    if not any(hasattr(route, "original_router") for route in routes):
-        return routes
-    from fastapi.routing import iter_route_contexts
-
-    return iter_route_contexts(routes)

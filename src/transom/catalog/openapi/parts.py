@@ -4,9 +4,9 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from transom.catalog.structure import Facts
+from transom.catalog.structure import METHODS, Facts
 
-VERBS = ("get", "post", "put", "patch", "delete", "head", "options", "trace")
+VERBS = tuple(map(str.lower, METHODS))
 _COMPONENTS = "#/components/"
 
 

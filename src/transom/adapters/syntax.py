@@ -1,16 +1,16 @@
 """The parsed source of live functions. Each file is read once."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from transom.adapters.source import original
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-_RESPONDS = re.compile(r"^render|[rR]esponse|^(?:dispatch|redirect)$")
 
 
 class Source(NamedTuple):
@@ -50,6 +50,12 @@ def definition_of(code: CodeType) -> Definition | None:
     return source_of(code.co_filename).definitions.get((code.co_firstlineno, code.co_name))
 
 
+def definition(obj: Any) -> Definition | None:
+    """Of the function behind any decorators. None for a class, or a function without source."""
+    target = original(obj)
+    return definition_of(target.__code__) if type(target) is FunctionType else None
+
+
 @cache
 def _lambdas(file: str) -> dict[int, ast.Lambda]:
     """Those that are alone on their line, since a code object tells no more than the line."""
@@ -70,26 +76,17 @@ def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-@cache
-def assignments_to_self(cls: type) -> dict[str, list[tuple[FunctionType, ast.expr]]]:
-    """What the methods of this one class assign to each attribute."""
-    found = defaultdict(list)
-    for member in list(vars(cls).values()):
-        while isinstance(member, FunctionType) and "__wrapped__" in vars(member):
-            member = vars(member)["__wrapped__"]
-        definition = definition_of(member.__code__) if isinstance(member, FunctionType) else None
-        for node in statements_in(definition) if definition else ():
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    if isinstance(target, ast.Attribute) and last_name(target.value) == "self":
-                        found[target.attr].append((member, node.value))
-    return dict(found)
+def annotations_of(function: FunctionType) -> dict[str, Any]:
+    try:
+        return function.__annotations__
+    except NameError:
+        # From Python 3.14 they are evaluated on access, and may name what only a type checker imports.
+        return {}
 
 
-def answers_request(method: FunctionType) -> bool:
-    """Whether it ends by returning a response, as far as the name of its last call tells."""
-    definition = definition_of(method.__code__)
-    match definition.body[-1] if definition and not isinstance(definition, ast.Lambda) else None:
-        case ast.Return(ast.Call(callee)):
-            return _RESPONDS.search(last_name(callee)) is not None
-    return False
+def written_defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
+    positional = zip(
+        reversed(arguments.posonlyargs + arguments.args), reversed(arguments.defaults), strict=False
+    )
+    pairs = (*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
+    return {parameter.arg: node for parameter, node in pairs if node}
