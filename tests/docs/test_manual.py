@@ -1,6 +1,10 @@
 """The manual names everything, its links hold, and its examples run."""
 
+import ast
+import asyncio
+import json
 import re
+import sys
 import tomllib
 from contextlib import closing
 from pathlib import Path
@@ -9,10 +13,16 @@ import click
 import pytest
 from msgspec import inspect
 
-from tests.support.processes import serving
+from tests.oauth.flow import open_shop as open_oauth_shop
+from tests.support.databases import execute
+from tests.support.processes import TOKEN, TRANSOM, run, serving
+from transom import Principal, Server
 from transom.cli import transom
+from transom.console.sessions import Sessions
 from transom.demo.folder import generate
 from transom.demo.shop import open_shop
+from transom.host import Host
+from transom.runtime.scheduling import BLOCKING, complete
 from transom.settings import Settings, load_settings
 from transom.settings.loading import field_names
 from transom.testing import Client
@@ -27,6 +37,11 @@ def text_of(*names):
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def block_with(page, words):
+    [code] = [code for code in blocks(page, "python") if words in code]
+    return code
 
 
 def missing(words, text):
@@ -96,8 +111,64 @@ def test_whole_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_readmes_tool_runs(tmp_path):
-    (tmp_path / "tools.py").write_text(
-        next(code for code in blocks("README", "python") if "# tools.py" in code)
-    )
+    (tmp_path / "tools.py").write_text(block_with("README", "# tools.py"))
     with serving("--app", "tools:mcp", cwd=tmp_path) as server:
         assert server.call_tool("shipping_days", {"country": "Vietnam"})["content"][0]["text"] == "2"
+
+
+def test_oauths_django_example_publishes_its_metadata(tmp_path):
+    script = f"""
+import django, django.test
+from django.conf import settings
+apps = ["django.contrib.auth", "django.contrib.contenttypes"]
+settings.configure(SECRET_KEY="k", ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], INSTALLED_APPS=apps)
+django.setup()
+urlpatterns = []
+{block_with("oauth", "transom.django")}
+print(django.test.Client().get("/.well-known/oauth-authorization-server", secure=True).json()["issuer"])
+"""
+    result = run([sys.executable, "-c", script], cwd=tmp_path)
+    assert result.stdout == "https://testserver\n", result.stderr
+
+
+def test_oauths_revocation_example_ends_one_users_grants(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with open_oauth_shop() as shop:
+        shop.users["42"] = Principal("42", user="42")
+        tokens = [shop.connect(user)["access_token"] for user in ("42", "ann")]
+        exec(block_with("oauth", "grants.revoke"), {"mcp": shop.server})
+        assert list(map(shop.status, tokens)) == [401, 200]
+
+
+def test_the_consoles_example_prints_a_link_that_signs_in(tmp_path, capsys):
+    with closing(Server(token=TOKEN, state=str(tmp_path / "state.db"))) as mcp:
+        exec(block_with("console", "sign_in_link"), {"mcp": mcp, "token": TOKEN})
+        address, _, ticket = capsys.readouterr().out.strip().partition("#")
+        assert address == "https://shop.example.com/mcp/console/sign-in"
+        assert complete(Sessions(mcp).redeem(ticket, BLOCKING)).principal.is_admin
+
+
+@pytest.fixture
+def client_configuration(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    execute("sqlite:///shop.db", "CREATE TABLE orders (id INT)")
+    shop = {"command": TRANSOM[0], "args": [*TRANSOM[1:], "stdio", "--db", "shop.db"]}
+    Path(".mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
+
+
+def test_the_hosts_example_prints_the_rows(client_configuration, capsys):
+    exec(block_with("clients", "class Operator"), {})
+    assert capsys.readouterr().out.endswith("{}\n[[1]]\n")
+
+
+def test_the_toolboxs_example_runs_what_a_model_chose(client_configuration):
+    code = compile(block_with("clients", "Toolbox("), "clients.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    names = {"name": "mcp", "arguments": {"name": "shop__ping"}}
+
+    async def converse():
+        async with Host(".mcp.json") as names["host"]:
+            await eval(code, names)
+
+    asyncio.run(converse())
+    assert [function["name"] for function in names["functions"]] == ["mcp"]
+    assert (names["outcome"].name, names["outcome"].failed) == ("shop__ping", False)
