@@ -1,11 +1,12 @@
 """Attach Transom to a Flask app."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from flask import Flask
 
-from transom.adapters.web import wrap
+from transom.adapters.web.flask.app import FlaskApp
 from transom.adapters.web.flask.routes import Routes
 from transom.adapters.web.users import UserRules, current_user
 from transom.attaching import attach_app, check_attachable
@@ -36,7 +37,7 @@ def attach(
     """
     check_attachable(app, Flask)
     rules = UserRules(user, load_user, is_admin, principal, sign_in, login_url)
-    server = Server(name, **settings)
-    attach_app(server, wrap(app, rules))
-    Routes(app, server.router).add()
+    server, adapter = Server(name, **settings), FlaskApp(app, rules)
+    attach_app(server, adapter)
+    Routes(app, server.router, partial(adapter.share_real_request, server.authenticator)).add()
     return server

@@ -43,6 +43,64 @@ def test_sign_in_puts_the_user_where_the_app_looks_and_leaves_no_cookie(app):
     )
 
 
+@pytest.fixture
+def traced(app):
+    """Gives what the hooks saw of one request, and what was answered."""
+    seen = []
+    app.before_request(lambda: seen.append(g.user and g.user.username))
+    app.teardown_request(lambda error: seen.append(repr(error)) if error else None)
+    mcp = attach(
+        app,
+        user=lambda: ANN if request.headers.get("authorization") == "Bearer own" else g.user,
+        load_user={"1": ANN}.get,
+        sign_in=lambda user: session.update(user_id=user.id),
+    )
+    probes.install(mcp, lambda ctx: {}, None)
+
+    def send(body, bearer=None, path="/mcp", **headers):
+        headers["authorization"] = f"Bearer {bearer or create_token(mcp.state.tokens, 'ann', user='1')}"
+        reply = app.test_client(use_cookies=False).post(path, json=body, headers=headers)
+        assert "set-cookie" not in reply.headers
+        return seen, reply
+
+    return send
+
+
+@pytest.mark.parametrize(("bearer", "signed_in"), [(None, "ann"), ("own", None)])
+def test_hooks_run_once_for_a_call(traced, bearer, signed_in):
+    seen, reply = traced(tool_call("whoami"), bearer)
+    assert (seen, reply.json["result"]["structuredContent"]["user"]) == ([signed_in], "ann")
+
+
+def test_a_handler_on_another_thread_has_a_request_of_its_own(traced):
+    seen, reply = traced(tool_call("whoami"), accept="application/json, text/event-stream")
+    assert (seen, reply.json["result"]["structuredContent"]["user"]) == (["ann", "ann"], "ann")
+
+
+def test_a_cookies_user_does_not_reach_a_handler(app):
+    cookie = app.session_interface.get_signing_serializer(app).dumps({"user_id": "1"})
+    mcp = attach(app, token="a-token-with-no-user")
+    probes.install(mcp, lambda ctx: {"seen": g.user}, None)
+    headers = {"authorization": "Bearer a-token-with-no-user", "cookie": f"session={cookie}"}
+    reply = app.test_client(use_cookies=False).post("/mcp", json=tool_call("whoami"), headers=headers)
+    assert reply.json["result"]["structuredContent"]["seen"] is None
+
+
+def test_teardown_gets_a_handlers_error_and_the_next_handler_starts_afresh(traced):
+    seen, _ = traced([tool_call("refuse"), tool_call("whoami") | {"id": 2}])
+    assert seen == ["ann", "ann", "ToolError('Not today.')"]
+
+
+def test_a_token_signs_nobody_in_to_transoms_pages(traced):
+    seen, reply = traced({}, path="/graphql/api/v1/visitor")
+    assert (seen, reply.json["user"]) == ([None], None)
+
+
+def test_a_hook_that_fails_sets_no_cookie_either(app, traced):
+    app.before_request(lambda: 1 / 0)
+    assert traced(tool_call("whoami"))[1].status_code == 500
+
+
 def test_a_stream_can_keep_the_context(app):
     mcp = attach(app, load_user={"1": ANN}.get)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from importlib import import_module
+from threading import get_ident
 from typing import Any
 from wsgiref.types import WSGIEnvironment
 
@@ -21,9 +22,11 @@ from transom.adapters.web.calls import (
     origin_of,
     run_wsgi,
 )
+from transom.adapters.web.flask.shared import share_request, shared_here
 from transom.adapters.web.users import acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
+from transom.runtime.authentication import Authenticator
 from transom.runtime.context import Context
 from transom.runtime.scheduling import BLOCKING, Scheduler, complete
 from transom.transports.web import HttpRequest
@@ -48,11 +51,23 @@ class FlaskApp(WebApp):
         with self._request(environ_for(HANDLER_REQUEST, [], self._acceptable(Origin()))):
             return self.rights(self._load(key), key)
 
+    def share_real_request(self, authenticator: Authenticator, token: str) -> None:
+        """Sign the token's user in to the current request, which has no cookies, before its hooks run."""
+        shared = share_request()
+        # Transom's gate meets the same failure, and reports it.
+        with suppress(Exception):
+            caller = complete(authenticator.authenticate(token, BLOCKING))
+            shared.key = caller.principal.user if caller else None
+            shared.user = self._sign_in(shared.key)
+            shared.thread = get_ident()
+
     async def rights_by_bearer(self, request: HttpRequest) -> Principal | None:
         origin = self._acceptable(Origin(request.scheme, request.headers.get("host", "localhost")))
         headers = [("host", origin.host), ("authorization", request.headers["authorization"])]
 
         def look() -> Principal | None:
+            if (shared := shared_here(request.native)) and shared.key is None:
+                return self.rights(self._user_of_request())
             with self._request(environ_for(HANDLER_REQUEST, headers, origin)):
                 self._run_hooks()
                 return self.rights(self._user_of_request())
@@ -61,9 +76,7 @@ class FlaskApp(WebApp):
 
     async def run_sync(self, work: Callable[[], Any], ctx: Context) -> Any:
         def run() -> Any:
-            with self._request(self._environ(HANDLER_REQUEST, ctx)):
-                user = self._sign_in(ctx)
-                self._run_hooks()
+            with self._signed_in(ctx) as user:
                 if user is not None and flask.g.get("user") is None:
                     # A hook that reads the session has found nobody.
                     flask.g.user = user
@@ -79,7 +92,7 @@ class FlaskApp(WebApp):
     async def call(self, request: AppRequest, ctx: Context, *, timeout: float, max_bytes: int) -> AppResponse:
         # Not before it is needed, since every request of the app pays for a receiver.
         flask.request_started.connect(_sign_in_if_ours, self.native)
-        environ = self._environ(request, ctx) | {_SIGN_IN: lambda: self._sign_in(ctx)}
+        environ = self._environ(request, ctx) | {_SIGN_IN: lambda: self._sign_in(_key_to_sign_in(ctx))}
         return await on_own_thread(
             lambda answer: run_wsgi(self.native, environ, answer), ctx, timeout=timeout, max_bytes=max_bytes
         )
@@ -120,10 +133,24 @@ class FlaskApp(WebApp):
             user = import_module("flask_login").current_user
         return user._get_current_object() if hasattr(user, "_get_current_object") else user
 
-    def _sign_in(self, ctx: Context) -> Any:
-        key = ctx.principal.user
-        # With the app's own token the request signs itself in.
-        if key is None or not self.loads_users or own_authorization(ctx):
+    @contextmanager
+    def _signed_in(self, ctx: Context) -> Iterator[Any]:
+        """A request that is the caller's, and whose hooks have run. It gives the user who was signed in."""
+        key, shared = _key_to_sign_in(ctx), shared_here(ctx.peer.native)
+        if shared and shared.key == key:
+            try:
+                yield shared.user
+            except Exception as error:
+                shared.fail(error)
+                raise
+        else:
+            with self._request(self._environ(HANDLER_REQUEST, ctx)):
+                user = self._sign_in(key)
+                self._run_hooks()
+                yield user
+
+    def _sign_in(self, key: str | None) -> Any:
+        if key is None or not self.loads_users:
             return None
         user = still_active(self._load(key))
         if self._login_manager:
@@ -164,6 +191,11 @@ class FlaskApp(WebApp):
                 else replace(origin, host=trusted[0].lstrip("."))
             )
         return replace(origin, host=config.get("SERVER_NAME") or origin.host)
+
+
+def _key_to_sign_in(ctx: Context) -> str | None:
+    # With the app's own token the request signs itself in.
+    return None if own_authorization(ctx) else ctx.principal.user
 
 
 def _sign_in_if_ours(app: flask.Flask, **details: Any) -> None:

@@ -1,6 +1,6 @@
 """Transom's addresses as Flask routes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,8 +9,9 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, MapAdapter
 
 from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
+from transom.adapters.web.flask.shared import withhold_cookies
 from transom.runtime.scheduling import complete
-from transom.transports.http import Router
+from transom.transports.http import ENDPOINT_PATHS, Router
 from transom.transports.web import blocking_chunks
 from transom.transports.wsgi import request_from
 
@@ -19,8 +20,10 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 class Routes:
-    def __init__(self, app: flask.Flask, router: Router) -> None:
+    def __init__(self, app: flask.Flask, router: Router, share: Callable[[str], None]) -> None:
+        """`share` makes the current request that of a bearer token's caller."""
         self._app = app
+        self._share = share
         self._router = router
         self._yields = lru_cache(REMEMBERED)(self._is_the_apps)
 
@@ -39,12 +42,13 @@ class Routes:
         usual = self._app.preprocess_request
 
         def preprocess_request(*arguments: Any) -> Any:
-            # All that the app's other requests pay. A hook or a signal costs several times as much.
+            # The app's other requests pay for this test. A hook or a signal costs several times as much.
             if flask.request.endpoint != ENDPOINT or self._gives_way():
                 return usual(*arguments)
             return self._past_login_walls()
 
         vars(self._app)["preprocess_request"] = preprocess_request
+        withhold_cookies(self._app)
 
     def _respond(self) -> flask.Response:
         request = flask.request._get_current_object()  # type: ignore[attr-defined]
@@ -64,6 +68,11 @@ class Routes:
     def _past_login_walls(self) -> Any:
         """Run the app's hooks. One that asks to sign in is overruled, since Transom has its own gate."""
         request = flask.request
+        scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
+        # Only at the endpoint: the console and the consent page trust whoever is signed in to the app.
+        is_call = request.path.removesuffix("/") in ENDPOINT_PATHS and scheme.lower() == "bearer"
+        if is_call and "cookie" not in request.headers:
+            self._share(token.strip())
         for preprocess in self._app.url_value_preprocessors.get(None, ()):
             preprocess(request.endpoint, request.view_args)
         _exempt_from_csrf(self._app, self._app.view_functions[ENDPOINT])

@@ -1,0 +1,52 @@
+"""A real request that its caller's handlers share, so that the app's hooks run once for it."""
+
+from dataclasses import dataclass
+from threading import get_ident
+from typing import Any
+
+import flask
+
+#: A key of the environ. A header can only ever become text under `HTTP_...`.
+_KEY = "transom.shared"
+
+
+@dataclass(slots=True)
+class SharedRequest:
+    #: The primary key and the object of the user who was signed in to it.
+    key: str | None = None
+    user: Any = None
+    #: The thread on which handlers may use it, since hooks open connections that belong to theirs.
+    thread: int | None = None
+
+    def fail(self, error: Exception) -> None:
+        """Teardown hooks get the error, to roll back, and no other handler builds on what this one left."""
+        self.thread = None
+        context = flask.globals.request_ctx._get_current_object()  # type: ignore[attr-defined]
+        pop = context.pop
+        context.pop = lambda other=None: pop(other or error)
+
+
+def share_request() -> SharedRequest:
+    shared = flask.request.environ[_KEY] = SharedRequest()
+    return shared
+
+
+def shared_here(native_request: Any) -> SharedRequest | None:
+    """None unless the running code is inside that request, on its thread."""
+    if not flask.has_request_context() or flask.request != native_request:
+        return None
+    shared: SharedRequest | None = native_request.environ.get(_KEY)
+    return shared if shared and shared.thread == get_ident() else None
+
+
+def withhold_cookies(app: flask.Flask) -> None:
+    """The session of a signed-in request would outlive the token, and carry all of the user's rights."""
+    usual = app.process_response
+
+    def process_response(*arguments: Any) -> Any:
+        response = usual(*arguments)
+        if _KEY in flask.request.environ:
+            del response.headers["set-cookie"]
+        return response
+
+    vars(app)["process_response"] = process_response
