@@ -164,6 +164,20 @@ def test_two_thousand_tables_make_small_pages(make_mcp):
     assert "Page 20 of 20" in visitor.get("access", page=20).text
 
 
+def test_access_pages_through_many_tools(mcp):
+    for number in range(250):
+        mcp.tool(f"t{number:03}", read_only=True, scopes=["data:read"])(lambda: "")
+    visitor = Visitor(mcp).sign_in()
+    text, names = visitor.get("access", **{"as": "role:payroll"}).text, []
+    while True:
+        names += (shown := re.findall(r">t(\d{3})</a>", text))
+        assert len(shown) <= 100 and "<b>payroll</b>" in text
+        if not (onward := re.search(r'href="([^"]*)">Next', text)):
+            break
+        text = visitor.get(html.unescape(onward[1])).text
+    assert names == [f"{number:03}" for number in range(250)]
+
+
 @pytest.mark.parametrize(("framework", "application"), [("django", "shop.wsgi"), ("flask", "shop:app")])
 def test_attached_to_a_wsgi_app(tmp_path, framework, application):
     port = free_port()

@@ -70,11 +70,13 @@ def around(key: TableKey, tables: Tables, links: Mapping[TableKey, set[TableKey]
 
 def most_related(wanted: Collection[TableKey], links: Mapping[TableKey, set[TableKey]]) -> list[TableKey]:
     """Grow a group from the best connected table, so that what is drawn hangs together."""
-    left = dict.fromkeys(sorted(key for key in wanted if links[key]))
+    related = sorted((-len(links[key]), key) for key in wanted if links[key])
+    left = {key: rank for rank, (_, key) in enumerate(related)}
     ties: Counter[TableKey] = Counter()
     chosen: list[TableKey] = []
     while left and len(chosen) < MAX_TABLES:
-        chosen.append(max(left, key=lambda key: (ties[key], len(links[key]))))
+        tied = (key for key in ties if key in left)
+        chosen.append(min(tied, key=lambda key: (-ties[key], left[key]), default=next(iter(left))))
         del left[chosen[-1]]
         ties.update(links[chosen[-1]])
     return chosen

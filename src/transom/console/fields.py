@@ -17,6 +17,8 @@ class Slice(NamedTuple):
     total: int
     number: int
     pages: int
+    #: The field that holds the page's number.
+    field: str
 
 
 class Fields:
@@ -53,8 +55,8 @@ class Fields:
         except ConfigurationError as error:
             raise ToolError(str(error)) from None
 
-    def slice(self, items: Sequence[Any], size: int = 50) -> Slice:
-        """The items on the page that the field `page` names."""
+    def slice(self, items: Sequence[Any], size: int = 50, field: str = "page") -> Slice:
+        """The items on the page that a field names."""
         pages = max(1, -(-len(items) // size))
-        number = min(max(self.number("page"), 1), pages)
-        return Slice(items[(number - 1) * size : number * size], len(items), number, pages)
+        number = min(max(self.number(field), 1), pages)
+        return Slice(items[(number - 1) * size : number * size], len(items), number, pages, field)

@@ -3,16 +3,20 @@
 from typing import Any, NamedTuple
 
 from transom.auth.principal import ADMIN, Principal
+from transom.catalog.tables import TableKey
+from transom.console.fields import Slice
 from transom.console.pages.tokens import tokens_shown
 from transom.console.visit import KINDS, Visit
 from transom.data.database import Database
 from transom.errors import ToolError
+from transom.events.names import Kind
 from transom.features.data.arguments import DATA_READ
 from transom.features.data.spelling import Spelling
 from transom.runtime.authentication import with_role_scopes
-from transom.runtime.offers import Offer
 from transom.runtime.tokens import status_of
 from transom.transports.web import HttpResponse
+
+PAGE_SIZE = 100
 
 
 class Sight(NamedTuple):
@@ -22,6 +26,14 @@ class Sight(NamedTuple):
     filtered: bool
     #: The row filter, or why the table is closed.
     remark: str
+
+
+class Reach(NamedTuple):
+    kind: Kind
+    #: A page of this admin's offers.
+    offers: Slice
+    #: The names of those that the other reaches too.
+    reached: set[str]
 
 
 async def show(visit: Visit) -> HttpResponse:
@@ -35,11 +47,14 @@ async def show(visit: Visit) -> HttpResponse:
             raise ToolError("There is no such role or token.")
         principal = await _principal(visit, subject)
         visit.record("access", {"name": subjects[subject]})
-        values |= {"principal": principal, "offers": await _offers(visit, principal)}
+        values |= {
+            "principal": principal,
+            "reaches": [await _reach(visit, kind, principal) for kind in KINDS],
+        }
         if visit.databases:
             database = visit.databases.get(visit.fields["database"] or None)
             sights = await visit.request.scheduler.blocking(_sights, visit, database, principal)
-            values |= {"tables": visit.fields.slice(sights, 100), "queries": principal.may([DATA_READ])}
+            values |= {"tables": sights, "queries": principal.may([DATA_READ])}
     except ToolError as error:
         values["problem"] = error
     return await visit.render("access", subjects=subjects, subject=subject, **values)
@@ -59,26 +74,29 @@ async def _principal(visit: Visit, subject: str) -> Principal:
     return caller.principal
 
 
-async def _offers(visit: Visit, principal: Principal) -> dict[str, list[tuple[Offer, bool]]]:
-    """Each of this admin's offers, and whether the other reaches it too."""
-    offers: dict[str, list[tuple[Offer, bool]]] = {}
-    for kind in KINDS:
-        reached = {offer.name for offer in await visit.offers(kind, principal)}
-        marked = [(offer, offer.name in reached) for offer in await visit.offers(kind)]
-        offers[kind] = sorted(marked, key=lambda pair: not pair[1])
-    return offers
+async def _reach(visit: Visit, kind: Kind, principal: Principal) -> Reach:
+    own = await visit.offers(kind)
+    reached = {offer.name for offer in await visit.offers(kind, principal)} & {offer.name for offer in own}
+    offers = sorted(own, key=lambda offer: offer.name not in reached)
+    return Reach(kind, visit.fields.slice(offers, PAGE_SIZE, f"{kind}s"), reached)
 
 
-def _sights(visit: Visit, database: Database, principal: Principal) -> list[Sight]:
+def _sights(visit: Visit, database: Database, principal: Principal) -> Slice:
     own, theirs = database.viewer(visit.principal), database.viewer(principal)
     filters, spelling, bounded = dict(theirs.access.row_filters), Spelling(own), visit.bounded
-    sights = []
-    for key in sorted(own.snapshot.catalog.tables):
-        # An admin without attributes cannot read a table that is filtered for everyone, but knows of it.
-        if key in own.guard.visible or (key.name in own.withheld and not bounded):
-            visible = key in theirs.guard.visible
-            # A filter can name tables and values that a bounded admin may not see.
-            remark = theirs.withheld.get(key.name) or ("" if bounded else filters.get(key, ""))
-            masked = sorted(theirs.guard.masked(key)) if visible else []
-            sights.append(Sight(".".join(spelling.path(key)), visible, masked, key in filters, remark))
-    return sorted(sights, key=lambda sight: not sight.visible)
+
+    def sight(key: TableKey) -> Sight:
+        visible = key in theirs.guard.visible
+        # A filter can name tables and values that a bounded admin may not see.
+        remark = theirs.withheld.get(key.name) or ("" if bounded else filters.get(key, ""))
+        masked = sorted(theirs.guard.masked(key)) if visible else []
+        return Sight(spelling.label(key), visible, masked, key in filters, remark)
+
+    # An admin without attributes cannot read a table that is filtered for everyone, but knows of it.
+    known = [
+        key
+        for key in sorted(own.snapshot.catalog.tables)
+        if key in own.guard.visible or (key.name in own.withheld and not bounded)
+    ]
+    page = visit.fields.slice(sorted(known, key=lambda key: key not in theirs.guard.visible), PAGE_SIZE)
+    return page._replace(items=list(map(sight, page.items)))

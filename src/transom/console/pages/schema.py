@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from transom.catalog.tables import Table
+from transom.catalog.tables import Table, TableKey
 from transom.console import diagram
 from transom.console.visit import Visit
 from transom.data.snapshot import Viewer
@@ -39,13 +39,17 @@ async def show(visit: Visit) -> HttpResponse:
     )
 
 
+def _links(viewer: Viewer) -> dict[TableKey, set[TableKey]]:
+    return diagram.links_of(viewer.guard.visible)
+
+
 def _overview(visit: Visit, viewer: Viewer, finder: Finder) -> dict[str, Any]:
     visible, tables = viewer.guard.visible, finder.tables
     if wanted := visit.fields["q"].strip()[:MAX_SEARCH_LENGTH]:
         named = [table for name, table in finder.by_name.items() if wanted.casefold() in name.casefold()]
         found = [*named, *(finder.tables[at] for at in finder.search(wanted).scores)]
         tables = list({table.key: table for table in found}.values())
-    links = diagram.links_of(visible)
+    links = viewer.derived(_links)
     keys = diagram.most_related([table.key for table in tables], links)
     return {
         "tables": visit.fields.slice(tables),
@@ -56,8 +60,7 @@ def _overview(visit: Visit, viewer: Viewer, finder: Finder) -> dict[str, Any]:
 
 
 def _one_table(table: Table, viewer: Viewer, finder: Finder) -> dict[str, Any]:
-    visible = viewer.guard.visible
-    links = diagram.links_of(visible)
+    visible, links = viewer.guard.visible, viewer.derived(_links)
     return {
         "table": table,
         "masked": viewer.guard.masked(table.key),

@@ -26,7 +26,7 @@ class Finder:
         self.tables = sorted(
             viewer.guard.visible.values(), key=lambda table: (len(self.outline.path(table.key)), table.key)
         )
-        self.by_name = {self.name_of(table): table for table in self.tables}
+        self.by_name = {self.outline.label(table.key): table for table in self.tables}
 
     @cached_property
     def graph(self) -> JoinGraph:
@@ -35,9 +35,6 @@ class Finder:
     @cached_property
     def _index(self) -> SearchIndex:
         return SearchIndex(map(self._item, self.tables))
-
-    def name_of(self, table: Table) -> str:
-        return ".".join(self.outline.path(table.key))
 
     def of_kind(self, kind: str | None) -> list[Table]:
         kinds = TABLE_KINDS.get(kind or "column", ())
@@ -59,13 +56,13 @@ class Finder:
     def complete(self, typed: str) -> Sequence[str]:
         start = unaccented(typed).casefold()
         begun = [name for name in self.by_name if unaccented(name).casefold().startswith(start)]
-        return begun or [self.name_of(self.tables[at]) for at in self.search(typed).scores]
+        return begun or [self.outline.label(self.tables[at].key) for at in self.search(typed).scores]
 
     def _item(self, table: Table) -> Item:
         masked = self._guard.masked(table.key)
         return Item(
             kind=table.kind,
-            name=self.name_of(table),
+            name=self.outline.label(table.key),
             description=" ".join(filter(None, (table.comment, table.module))),
             parts=tuple(column.name for column in table.columns),
             details=tuple(

@@ -39,5 +39,9 @@ class Spelling:
                 break
         return key
 
+    def label(self, key: TableKey) -> str:
+        """Unquoted, for people and addresses."""
+        return ".".join(self.path(key))
+
     def table(self, key: TableKey) -> str:
         return ".".join(map(self.name, self.path(key)))
