@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections import Counter
 
 
 def crash():
@@ -16,9 +17,15 @@ def variable(name):
 
 TOOLS = {"process_id": os.getpid, "crash": crash, "variable": variable}
 DESCRIPTIONS = {}
+#: The first tool of each page that was given.
+PAGES = []
+#: A cursor is good for two requests.
+USES = Counter()
 for number in range(int(sys.argv[1]) if sys.argv[1:] else 0):
     TOOLS[f"tool_{number}"] = variable
     DESCRIPTIONS[f"tool_{number}"] = f"Look up the {'giraffe' if number == 317 else f'ledger {number}'}."
+if sys.argv[1:]:
+    TOOLS["pages"] = lambda: PAGES
 
 
 def answer(method, params):
@@ -28,8 +35,12 @@ def answer(method, params):
     if method == "tools/list":
         alike = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
         tools = [{"name": name, "description": DESCRIPTIONS.get(name, name), **alike} for name in TOOLS]
-        start = int(params.get("cursor", 0))
-        more = {"nextCursor": str(start + 200)} if tools[start + 200 :] else {}
+        cursor = params.get("cursor", "0")
+        USES[cursor] += 1
+        if cursor != "0" and USES[cursor] > 2:
+            return {"error": {"code": -32602, "message": "The cursor has expired"}}
+        PAGES.append(start := int(cursor.partition(":")[0]))
+        more = {"nextCursor": f"{start + 200}:{len(PAGES)}"} if tools[start + 200 :] else {}
         return {"result": {"tools": tools[start : start + 200], **more}}
     if method == "tools/call":
         text = str(TOOLS[params["name"]](**params.get("arguments", {})))

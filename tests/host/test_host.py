@@ -191,6 +191,16 @@ def test_the_generic_function_stays_small_and_reaches_any_of_500_tools():
     with_host({"notes": plain_server(500)}, work)
 
 
+def test_a_call_fetches_only_its_tools_page_while_the_cursor_lasts():
+    async def work(host):
+        await host.call_tool("tool_7", {"name": "A"})
+        answers = [json.loads(text_of(await host.call_tool("pages"))) for _ in range(3)]
+        first = [0, 0, 200, 400]
+        assert answers == [first, [*first, 400], [*first, 400, 0, 200, 400]]
+
+    with_host({"notes": plain_server(500)}, work)
+
+
 @pytest.mark.parametrize(
     "choice", [{"disabled_tools": ["crash"]}, {"enabled_tools": ["process_id", "variable"]}]
 )

@@ -14,7 +14,7 @@ import httpx2
 
 from transom.errors import ToolError
 from transom.host.files import replacing
-from transom.host.person import Json
+from transom.protocol.messages import Json
 
 if TYPE_CHECKING:
     from transom.host.transports import Route

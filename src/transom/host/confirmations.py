@@ -3,7 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from transom.host.person import Json
+from transom.host.texts import compact
+from transom.protocol.messages import Json
 from transom.runtime.writes.schemas import TOKEN
 
 
@@ -32,7 +33,7 @@ def without_tokens(value: Any) -> Any:
         return [without_tokens(item) for item in value]
     if isinstance(value, str) and TOKEN in value and isinstance(parsed := _parsed(value), dict | list):
         cleaned = without_tokens(parsed)
-        return value if cleaned == parsed else json.dumps(cleaned, ensure_ascii=False, separators=(",", ":"))
+        return value if cleaned == parsed else compact(cleaned)
     return value
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -17,8 +17,10 @@ from transom.errors import TransomError
 from transom.host.config import Entry
 from transom.host.errors import ServerError
 from transom.host.failures import explained, is_hang_up
-from transom.host.person import Json, Person
+from transom.host.names import prefix_of, qualified
+from transom.host.person import Person
 from transom.host.transports import SIGN_IN_SECONDS, Route
+from transom.protocol.messages import Json
 from transom.version import VERSION
 
 Kind = Literal["tools", "resources", "resource_templates", "prompts"]
@@ -41,9 +43,37 @@ def as_json(model: Any) -> Json:
 class _Link:
     client: Client
     route: Route
-    #: The lists fetched since changes began to be announced, or None while they are not.
+    #: The one-page lists fetched since changes began to be announced, or None while they are not.
     watched: set[Kind] | None = None
+    #: The page on which each name that was looked up was found.
+    cursors: dict[tuple[Kind, str], str | None] = field(default_factory=dict)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+async def _pages(
+    link: _Link, kind: Kind, cursor: str | None = None, refresh: bool = False
+) -> AsyncGenerator[tuple[str | None, list[Any]], None]:
+    """Each page's cursor and items."""
+    if getattr(link.client.server_capabilities, kind.replace("_template", "")) is None:
+        return
+    watched = link.watched
+    mode = "use" if watched and kind in watched and not refresh else "refresh"
+    for _ in range(_MAX_PAGES):
+        try:
+            page = await getattr(link.client, f"list_{kind}")(cursor=cursor, cache_mode=mode)
+        except MCPError as error:
+            # The capability `resources` covers two lists, and many servers have only one.
+            if error.code == types.METHOD_NOT_FOUND and kind.startswith("resource"):
+                return
+            raise
+        # The SDK keeps only a first page, which must not outlive the cursor that it holds.
+        if watched is not None and cursor is None:
+            (watched.discard if page.next_cursor else watched.add)(kind)
+        offers = link.route.launch.offers
+        yield cursor, [item for item in getattr(page, kind) if kind != "tools" or offers(item.name)]
+        if not (cursor := page.next_cursor):
+            return
+    raise TransomError(f"Its list does not end within {_MAX_PAGES} pages.")
 
 
 class Connection:
@@ -63,33 +93,37 @@ class Connection:
     async def instructions(self) -> str:
         return (await self._linked()).client.instructions or ""
 
-    async def listing(self, kind: Kind, *, refresh: bool = False) -> list[Json]:
+    async def listing(self, kind: Kind) -> list[Json]:
         async def every_page(link: _Link) -> list[Json]:
-            if getattr(link.client.server_capabilities, kind.replace("_template", "")) is None:
-                return []
-            watched, cursor = link.watched, None
-            mode = "use" if watched and kind in watched and not refresh else "refresh"
-            items: list[Json] = []
-            for _ in range(_MAX_PAGES):
-                try:
-                    page = await getattr(link.client, f"list_{kind}")(cursor=cursor, cache_mode=mode)
-                except MCPError as error:
-                    # The capability `resources` covers two lists, and many servers have only one.
-                    if error.code == types.METHOD_NOT_FOUND and kind.startswith("resource"):
-                        return items
-                    raise
-                items += map(as_json, getattr(page, kind))
-                if not (cursor := page.next_cursor):
-                    if watched is not None:
-                        watched.add(kind)
-                    return items
-            raise TransomError(f"Its list does not end within {_MAX_PAGES} pages.")
+            return [as_json(item) async for _, items in _pages(link, kind) for item in items]
 
-        items = await self._ask(every_page, repeatable=True)
-        if kind != "tools":
-            return items
-        launch = (await self.route()).launch
-        return [tool for tool in items if launch.offers(tool["name"])]
+        return await self._ask(every_page, repeatable=True)
+
+    async def look_up(self, kind: Kind, name: str) -> Json | None:
+        """By its own name, or by the one that it was cut to. Begins at the page that had it last time."""
+        server = self.entry.name
+        full_name = prefix_of(server) + name
+
+        async def search(link: _Link, start: str | None, refresh: bool) -> Json | None:
+            async with aclosing(_pages(link, kind, start, refresh)) as pages:
+                async for cursor, items in pages:
+                    for item in items:
+                        if item.name == name or qualified(server, item.name) == full_name:
+                            link.cursors[kind, name] = cursor
+                            return as_json(item)
+            return None
+
+        async def search_twice(link: _Link) -> Json | None:
+            start = link.cursors.get((kind, name))
+            try:
+                if found := await search(link, start, refresh=False):
+                    return found
+            except MCPError:
+                if start is None:  # Otherwise the cursor may only have expired.
+                    raise
+            return await search(link, None, refresh=True)
+
+        return await self._ask(search_twice, repeatable=True)
 
     async def call_tool(self, name: str, arguments: Json, progress: Any = None) -> Json:
         return as_json(

@@ -12,10 +12,11 @@ from transom.host.confirmations import pending_confirmation
 from transom.host.connection import Connection, Kind
 from transom.host.errors import NotApproved, ServerError
 from transom.host.names import prefix_of, qualified
-from transom.host.person import Json, Person
+from transom.host.person import Person
+from transom.protocol.messages import Json
 from transom.runtime.validation import Validator
 from transom.runtime.writes.schemas import TOKEN
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 T = TypeVar("T")
@@ -140,18 +141,14 @@ class Host:
 
     async def _find(self, kind: Kind, name: str) -> Item:
         server, own_name = self._split(name)
-        for refresh in (False, True):
-            items = await _listed(server, kind, refresh)
-            for item in items:
-                if own_name == item.definition["name"] or name == item.name:
-                    return item
-        near = nearest(own_name, [item.definition["name"] for item in items])
+        if definition := await server.look_up(kind, own_name):
+            return _item(server, definition)
+        near = nearest(own_name, [each["name"] for each in await server.listing(kind)])
         if len(self.servers) == 1:
             name = own_name
         else:
             near = [qualified(server.entry.name, each) for each in near]
-        hint = f"Did you mean {' or '.join(near)}?" if near else None
-        raise ToolError(f"There is no {kind[:-1]} named {name[:200]}.", hint=hint)
+        raise ToolError(f"There is no {kind[:-1]} named {name[:200]}.", hint=did_you_mean(near) or None)
 
     async def _items(self, *kinds: Kind) -> list[Item]:
         async def of(server: Connection) -> list[Item]:
@@ -173,14 +170,17 @@ class Host:
         return {name: each for name, each in answers.items() if not isinstance(each, ServerError)}
 
 
-async def _listed(connection: Connection, kind: Kind, refresh: bool = False) -> list[Item]:
-    server = connection.entry.name
+async def _listed(connection: Connection, kind: Kind) -> list[Item]:
     items: dict[str, Item] = {}
-    for definition in await connection.listing(kind, refresh=refresh):
-        uri = definition.get("uri") or definition.get("uriTemplate")
-        name = prefix_of(server) + uri if uri else qualified(server, definition["name"])
-        items.setdefault(name, Item(name, server, definition))
+    for definition in await connection.listing(kind):
+        item = _item(connection, definition)
+        items.setdefault(item.name, item)
     return list(items.values())
+
+
+def _item(connection: Connection, definition: Json) -> Item:
+    server, uri = connection.entry.name, definition.get("uri") or definition.get("uriTemplate")
+    return Item(prefix_of(server) + uri if uri else qualified(server, definition["name"]), server, definition)
 
 
 def _checked(arguments: Json, schema: Json) -> Json:

@@ -8,7 +8,7 @@ from typing import Any
 
 from transom.errors import ConfigurationError
 from transom.host import files, jsonc
-from transom.host.person import Json
+from transom.protocol.messages import Json
 
 
 def is_in_repository(path: Path) -> bool:

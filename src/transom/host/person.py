@@ -1,8 +1,6 @@
 """The person on whose behalf a host acts."""
 
-from typing import Any
-
-Json = dict[str, Any]
+from transom.protocol.messages import Json
 
 
 class Person:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from transom.errors import ToolError
-from transom.host.person import Json
+from transom.protocol.messages import Json
 
 
 def arguments_from(arguments: Any) -> Json:

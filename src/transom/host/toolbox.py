@@ -6,8 +6,8 @@ from transom.catalog.cards import Card
 from transom.errors import ToolError
 from transom.host.confirmations import without_tokens
 from transom.host.errors import ServerError
-from transom.host.person import Json
 from transom.host.texts import arguments_from, result_text
+from transom.protocol.messages import Json
 
 if TYPE_CHECKING:
     from transom.host.host import Host, Item
@@ -113,11 +113,11 @@ class Toolbox:
         return await self.host.read_resource(holders[0] if holders else uri)
 
     async def _search(self, query: str) -> Json:
-        from transom.features.catalog.ranking import Ranking
+        from transom.features.catalog.ranking import ranking_of
 
         tools = await self.host.tools()
-        cards = [_card(tool) for tool in tools]
-        matches = Ranking(cards).search(query) if query.strip() and cards else cards
+        cards = tuple(map(_card, tools))
+        matches = ranking_of(cards).search(query) if query.strip() and cards else cards
         found: Json = {
             "tools": {card.name: card.summary[:_SUMMARY_LENGTH] for card in matches[:_MATCHES]},
             "matches": len(matches),

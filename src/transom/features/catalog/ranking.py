@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -170,6 +171,10 @@ class Ranking:
             scores[position] *= _REPEAT ** seen[family]
             seen[family] += 1
         return _best_first(scores)
+
+
+#: Callers who see the same tools share an index.
+ranking_of = lru_cache(maxsize=8)(Ranking)
 
 
 def _best_first(scores: Mapping[int, float]) -> list[int]:

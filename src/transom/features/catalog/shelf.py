@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from transom.catalog.cards import Card, Carded, is_carded
 from transom.catalog.openapi.references import as_text, shortened
 from transom.events.names import action_event
-from transom.features.catalog.ranking import Ranking
+from transom.features.catalog.ranking import Ranking, ranking_of
 from transom.runtime.context import Context
 from transom.runtime.faults import masked
 from transom.runtime.hub import Hub
@@ -19,8 +19,6 @@ FIND, DESCRIBE, CALL_READ, CALL_WRITE = OWN_TOOLS = (
     "call_read_tool",
     "call_write_tool",
 )
-#: Callers who see the same tools share an index.
-_ranking = lru_cache(maxsize=8)(Ranking)
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Shelf:
 
     @cached_property
     def ranking(self) -> Ranking:
-        return _ranking(self.cards)
+        return ranking_of(self.cards)
 
     @cached_property
     def groups(self) -> dict[str, list[Card]]:

@@ -19,7 +19,7 @@ from transom.runtime.invocation import portable
 from transom.runtime.offers import Offer
 from transom.runtime.results import Result, structured
 from transom.runtime.writes.schemas import KEY, TOKEN
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.transports.gate import ask_for_scopes
 
 _MAX_CALLERS = 512
@@ -109,8 +109,7 @@ class Catalog:
             return offer
         await ask_for_scopes(self._hub, "tool", name, ctx)
         ctx.note(outcome="refused")
-        near = nearest(name, (await self._shelf(ctx)).sources)
-        hint = f"Did you mean {' or '.join(near)}?" if near else f"Search with {FIND}."
+        hint = did_you_mean(nearest(name, (await self._shelf(ctx)).sources)) or f"Search with {FIND}."
         raise ToolError(f"Unknown tool: {excerpt(name, 128)}", hint=" ".join((hint, *notes)))
 
     async def _catch_up(self, ctx: Context) -> list[str]:
@@ -152,11 +151,11 @@ def _found(shelf: Shelf, arguments: Json, notes: list[str]) -> Result:
 
 
 def _group(shelf: Shelf, typed: str) -> str:
-    alike = [name for name in shelf.groups if squeezed(name) == squeezed(typed)]
-    if typed in shelf.groups or alike:
-        return typed if typed in shelf.groups else alike[0]
-    near = nearest(typed, shelf.groups)
-    hint = f"Did you mean {' or '.join(near)}?" if near else "An empty query lists the groups."
+    if typed in shelf.groups:
+        return typed
+    if alike := [name for name in shelf.groups if squeezed(name) == squeezed(typed)]:
+        return alike[0]
+    hint = did_you_mean(nearest(typed, shelf.groups)) or "An empty query lists the groups."
     raise ToolError(f"Unknown group: {excerpt(typed, 80)}", hint=hint)
 
 
