@@ -1,11 +1,15 @@
 import re
 import uuid
+from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from sqlalchemy import make_url
 
 from tests.support.databases import execute
 from tests.support.processes import transom
+from transom import Server
+from transom.cli._database_report import DatabaseReport
 
 SETTINGS = """
 db = "app.db"
@@ -98,3 +102,14 @@ def test_check_tries_filters_and_saved_queries(project, make_database, dialect):
     (project / "transom.toml").write_text(settings.format("lowr(n)", "SELECT nope FROM t"))
     bad = transom("check", "--db", url, cwd=project)
     assert (bad.returncode, "lowr" in bad.stderr, "queries.q" in bad.stderr) == (1, True, True)
+
+
+def test_the_schema_is_not_checked_again_for_each_filtered_table(project):
+    url = f"sqlite:///{project}/app.db"
+    execute(url, *(f"CREATE TABLE t{number} (tenant TEXT)" for number in range(30)))
+    with closing(Server(db=url, policy={"row_filters": {"t*": "tenant = :tenant"}})) as server:
+        database, problems = server.databases.get(), []
+        with patch.object(database.engine, "fingerprint", wraps=database.engine.fingerprint) as checks:
+            lines = list(DatabaseReport(database, server.settings, is_first=True, problems=problems).lines())
+    assert any("Filtered by row: t0, t1, t10" in line for line in lines) and problems == []
+    assert checks.call_count < 10

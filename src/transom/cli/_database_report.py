@@ -9,7 +9,8 @@ from transom.cli._grants import grants
 from transom.cli._messages import explain
 from transom.data.database import Database, Query
 from transom.data.engine import Window
-from transom.data.snapshot import Viewer
+from transom.data.snapshot import Snapshot, Viewer
+from transom.features.data.spelling import Spelling
 from transom.runtime.cancellation import Cancellation
 from transom.runtime.scheduling import BLOCKING, complete
 from transom.settings import Settings
@@ -31,7 +32,8 @@ class DatabaseReport:
 
     def lines(self) -> Iterator[str]:
         database = self._database
-        catalog = database.schema.current().catalog
+        snapshot = database.schema.current()
+        catalog = snapshot.catalog
         yield f"Database `{database.name}`: {catalog.server} at {database.engine.address}"
         yield f"  Tables and views: {len(catalog.tables)}"
         if rights := database.engine.excess_rights():
@@ -50,7 +52,7 @@ class DatabaseReport:
             more = {label: names - closed[label] for label, names in self._closed(self._caller(role)).items()}
             yield f"  For the role `{role}`" + (", also:" if any(more.values()) else ": the same.")
             yield from (f"    {label}: {', '.join(sorted(names))}" for label, names in more.items() if names)
-        self._try_saved_queries(everyone)
+        self._try_saved_queries(everyone, snapshot)
         if rights and database.dialect != "sqlite":
             yield "  A login with no more than Transom needs:"
             yield from (f"    {line}" for line in grants(catalog, self._needed(database.viewer(everyone))))
@@ -62,14 +64,10 @@ class DatabaseReport:
 
     def _closed(self, caller: Principal) -> dict[str, set[str]]:
         viewer = self._database.viewer(caller)
-        guard, catalog = viewer.guard, viewer.snapshot.catalog
-
-        def name(key: TableKey) -> str:
-            return key.name if catalog.search_path[:1] == (key.schema,) else f"{key.schema}.{key.name}"
-
+        guard, catalog, name = viewer.guard, viewer.snapshot.catalog, Spelling(viewer).label
         filtered = {key for key, _ in viewer.access.row_filters} & guard.visible.keys()
         for key in sorted(filtered):
-            self._try(f"The row filter on {name(key)}", self._select(key), caller)
+            self._try(f"The row filter on {name(key)}", self._select(key), caller, viewer.snapshot)
         refused = {
             key
             for key, table in guard.visible.items()
@@ -96,17 +94,17 @@ class DatabaseReport:
             return False
         return True
 
-    def _try_saved_queries(self, caller: Principal) -> None:
+    def _try_saved_queries(self, caller: Principal, snapshot: Snapshot) -> None:
         dialect = self._database.dialect
         for name, saved in self._settings.queries.items():
             if saved.database == self._database.name or (saved.database is None and self._is_first):
                 sql = bind(saved.sql, dict.fromkeys(parameters(saved.sql, dialect)), dialect)
-                self._try(f"queries.{name}", sql, caller)
+                self._try(f"queries.{name}", sql, caller, snapshot)
 
-    def _try(self, what: str, sql: str, caller: Principal) -> None:
+    def _try(self, what: str, sql: str, caller: Principal, snapshot: Snapshot) -> None:
         """Have the guard and the engine check a query, without running it."""
         try:
-            plan = self._database.prepare(Query(sql), caller).plan
+            plan = self._database.prepare(Query(sql), caller, snapshot).plan
             empty = f"SELECT 1 FROM ({plan.sql}) AS checked LIMIT 0"
             timeout = self._settings.query_timeout
             complete(self._database.engine.read(empty, Window(0, 1, 1000), timeout, BLOCKING, Cancellation()))

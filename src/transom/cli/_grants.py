@@ -1,6 +1,7 @@
 """The statements that make a login which can read what Transom serves, and nothing else."""
 
 from collections.abc import Collection, Iterator
+from itertools import groupby
 
 from transom.catalog.tables import Catalog, TableKey
 from transom.sql.quoting import plain_name
@@ -18,15 +19,13 @@ def grants(catalog: Catalog, needed: Collection[TableKey]) -> Iterator[str]:
         yield f"ALTER ROLE {LOGIN} SET default_transaction_read_only = on;"
     else:
         yield f"CREATE USER {LOGIN} IDENTIFIED BY 'choose one';"
-    for schema in sorted({key.schema for key in needed}):
-        tables = sorted(key for key in catalog.tables if key.schema == schema)
-        whole = all(key in needed for key in tables)
-        some = [key for key in tables if key in needed]
+    partly_needed = {key.schema for key in catalog.tables if key not in needed}
+    for schema, keys in groupby(sorted(needed), lambda key: key.schema):
         if postgres:
             yield f"GRANT USAGE ON SCHEMA {name(schema)} TO {LOGIN};"
-            objects = (
-                f"ALL TABLES IN SCHEMA {name(schema)}" if whole else ", ".join(name(*key) for key in some)
-            )
+            objects = f"ALL TABLES IN SCHEMA {name(schema)}"
+            if schema in partly_needed:
+                objects = ", ".join(name(*key) for key in keys)
             yield f"GRANT SELECT ON {objects} TO {LOGIN};"
         else:
             # The guard reads views' definitions. In a grant on a database, `_` and `%` are wildcards.
