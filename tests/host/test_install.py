@@ -56,6 +56,7 @@ def test_what_is_installed_runs_from_any_folder(client, orders, home):
 def test_a_folder_or_a_variable_that_has_gone():
     assert transom("-C", "gone", "stdio").fails_with("Cannot enter gone")
     assert transom("stdio", "--db", "shop=env:NOT_SET").fails_with("--db", "NOT_SET")
+    assert transom("stdio", "--db=env:NOT_SET").fails_with("--db", "variable NOT_SET")
 
 
 SECRETS = [

@@ -4,6 +4,7 @@ Each module here whose name does not start with `_` is a command, and defines `c
 that runs is imported.
 """
 
+import gc
 import os
 import re
 import sys
@@ -36,8 +37,14 @@ class Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if name == "stdio":
-            rest = [_value_of(option, word) for option, word in pairwise([name, *rest])]
+            words = [part for word in rest for part in _apart(word)]
+            rest = [_value_of(option, word) for option, word in pairwise([name, *words])]
         return name, command, rest
+
+
+def _apart(word: str) -> list[str]:
+    """`--db=URL` as two words."""
+    return word.split("=", 1) if word.partition("=")[0] in ADDRESS_OPTIONS else [word]
 
 
 def _value_of(option: str, word: str) -> str:
@@ -63,6 +70,8 @@ def transom(folder: str | None) -> None:
 
 
 def main() -> None:
+    # Loading an app, a schema or the SDK makes many objects and little garbage, and the process is ours.
+    gc.set_threshold(50_000)
     try:
         status = transom.main(prog_name="transom", standalone_mode=False)
     except click.ClickException as error:

@@ -1,73 +1,33 @@
-"""SERVER: what names a server on the command line, and running a client command."""
+"""SERVER: what names a server on the command line."""
 
-import asyncio
-import atexit
-import gc
-import io
+import functools
 import ipaddress
-import logging
 import os
 import re
 import shlex
 import shutil
-import sys
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
-from transom.cli._messages import explain
-from transom.cli._terminal import inert
-from transom.errors import ConfigurationError, ToolError, TransomError
+from transom.cli._options import with_options
+from transom.errors import ConfigurationError
 from transom.host import files
 from transom.host.config import Entry, entries_from
-from transom.host.errors import ServerError
-from transom.sql.nearest import nearest
-
-F = TypeVar("F", bound=Callable[..., Any])
+from transom.sql.nearest import did_you_mean, nearest
 
 _URL = re.compile(r"[A-Za-z][\w+.-]*://")
 _BARE_ADDRESS = re.compile(r"[\w.-]+:\d+(/|$)|\w[\w-]*(\.[\w-]+)+/")
 _OWN_SECRETS = ("TRANSOM_TOKEN", "OPENAI_API_KEY")
-TOKEN_OPTIONS = (
+token_options = with_options(
     click.option("--token", help="A bearer token for the server."),
     click.option("--token-env", metavar="NAME", help="The environment variable that holds that token."),
 )
-_OPTIONS = (
-    click.option(
-        "--mcp-config",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="The file that names the servers.  [default: the clients' own files]",
-    ),
-    *TOKEN_OPTIONS,
-    click.option(
-        "--timeout",
-        type=click.FloatRange(0, 10**6, min_open=True),
-        default=300,
-        show_default=True,
-        help="Seconds to wait for one answer.",
-    ),
-    click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs."),
-)
-
-
-def with_options(options: Sequence[Callable[[Any], Any]] = _OPTIONS) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-def require(*libraries: str) -> None:
-    if not all(map(find_spec, libraries)):
-        raise ConfigurationError("This command needs the host extra: pip install 'transom[host]'")
 
 
 def given_token(token: str | None, token_env: str | None) -> str | None:
@@ -129,11 +89,27 @@ class Naming:
             return command_entry(words, {*_OWN_SECRETS, self.token_env or ""})
         if unreadable:
             raise unreadable[0]
-        near = f" Did you mean {' or '.join(found)}?" if (found := nearest(server, known)) else ""
+        advice = did_you_mean(nearest(server, known))
         if _BARE_ADDRESS.match(server):
-            near = " A URL begins with http:// or https://."
+            advice = "A URL begins with http:// or https://."
         typed = words[0] if words else repr(server)
-        raise ConfigurationError(f"{typed} is not an http(s) URL, a command or a configured server.{near}")
+        raise ConfigurationError(f"{typed} is not an http(s) URL, a command or a configured server. {advice}")
+
+
+def takes_naming(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that find and open its servers, which it receives as `naming`."""
+
+    @click.option(
+        "--mcp-config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="The file that names the servers.  [default: the clients' own files]",
+    )
+    @token_options
+    @functools.wraps(command)
+    def gather(mcp_config: Path | None, token: str | None, token_env: str | None, **options: Any) -> None:
+        command(naming=Naming(mcp_config, token, token_env), **options)
+
+    return gather
 
 
 def command_entry(words: Sequence[str], withheld: set[str]) -> Entry:
@@ -159,22 +135,3 @@ def _is_local(url: str) -> bool:
         host = urlsplit(url).hostname or ""
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     return False
-
-
-def run(work: Coroutine[Any, Any, None], server: Entry | None = None) -> None:
-    """Every failure names `server`, and none of its text can act on the terminal."""
-    # The SDK's import builds some 600 models, which the collector would walk again and again, and at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # The SDK logs tracebacks for failures that it also raises.
-    logging.getLogger().addHandler(logging.NullHandler())
-    logging.captureWarnings(True)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would get the legacy code page.
-    try:
-        asyncio.run(work)
-    except TransomError as error:
-        message = explain(error)
-        if server and isinstance(error, ToolError):
-            message = str(ServerError(server.name, server.address, message))
-        raise TransomError(inert(message)) from None

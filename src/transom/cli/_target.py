@@ -15,6 +15,7 @@ import click
 
 from transom.api_wiring import add_service
 from transom.cli._messages import log_to_stderr
+from transom.cli._options import with_options
 from transom.data.databases import DEFAULT_NAME
 from transom.errors import ConfigurationError
 from transom.server import Server
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from transom.adapters.web.base import WebApp
 
 NAMED_DATABASE = re.compile(r"([\w-]+)=(.*)")
-OPTIONS = (
+target_options = with_options(
     click.option(
         "--db",
         multiple=True,
@@ -49,7 +50,7 @@ OPTIONS = (
         help="The settings file.  [default: transom.toml]",
     ),
 )
-USER_OPTION = click.option("--user", help="The app's user whom callers with no user of their own act as.")
+user_option = click.option("--user", help="The app's user whom callers with no user of their own act as.")
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,4 @@ def takes_target(command: Callable[..., None]) -> Callable[..., None]:
                 options["user"] = _web_app(server).key_for(options["user"])
         command(target, **options)
 
-    decorated: Callable[..., None] = gather if has_own_user else USER_OPTION(gather)
-    for option in reversed(OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return target_options(gather if has_own_user else user_option(gather))

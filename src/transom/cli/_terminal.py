@@ -13,7 +13,8 @@ import click
 
 from transom.cli._messages import say
 from transom.errors import ToolError
-from transom.host.person import Json, Person
+from transom.host.person import Person
+from transom.protocol.messages import Json
 
 # Controls but tab and line feed, and the marks that reorder a line or break it.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

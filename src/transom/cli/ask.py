@@ -5,23 +5,23 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import click
 
+from transom.cli._client import client_options, require, run
 from transom.cli._downloads import download
 from transom.cli._messages import explain
 from transom.cli._project import is_set_up, options_of
-from transom.cli._servers import Naming, command_entry, require, run, with_options
+from transom.cli._servers import Naming, command_entry, takes_naming
 from transom.cli._tables import rows_said
 from transom.cli._target import Target, takes_target
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.errors import ConfigurationError
 from transom.host.config import Entry
-from transom.host.person import Json
 from transom.host.texts import compact, failure_in
 from transom.host.toolbox import Outcome, Toolbox
+from transom.protocol.messages import Json
 
 #: Past this many tools, their definitions crowd the context, and some endpoints refuse them.
 _MOST_FUNCTIONS = 40
@@ -70,7 +70,8 @@ class _SavingToolbox(Toolbox):
     default=None,
     help=f"Give the model one function with search.  [default: past {_MOST_FUNCTIONS} tools]",
 )
-@with_options()
+@takes_naming
+@client_options
 @takes_target
 def command(
     target: Target,
@@ -80,9 +81,7 @@ def command(
     servers: tuple[str, ...],
     max_steps: int,
     generic: bool | None,
-    mcp_config: Path | None,
-    token: str | None,
-    token_env: str | None,
+    naming: Naming,
     timeout: float,
     as_json: bool,
 ) -> None:
@@ -95,7 +94,7 @@ def command(
     if endpoint and not endpoint.startswith(("http://", "https://")):
         raise ConfigurationError("The model's endpoint must begin with http:// or https://.")
     require("mcp", "openai")
-    entries = _entries(target, Naming(mcp_config, token, token_env).entries(servers))
+    entries = _entries(target, naming.entries(servers))
     calls: list[dict[str, Any]] = []
 
     def on_call(outcome: Outcome) -> None:

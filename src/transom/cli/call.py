@@ -6,14 +6,15 @@ from pathlib import Path
 
 import click
 
+from transom.cli._client import client_options, require, run
 from transom.cli._downloads import Download, download
-from transom.cli._servers import Naming, require, run, with_options
+from transom.cli._servers import Naming, takes_naming
 from transom.cli._tables import show_rows
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.errors import ToolError
 from transom.host.names import prefix_of
-from transom.host.person import Json
 from transom.host.texts import arguments_from, compact, failure_in, result_text
+from transom.protocol.messages import Json
 
 
 @click.command("call")
@@ -28,7 +29,8 @@ from transom.host.texts import arguments_from, compact, failure_in, result_text
     default=None,
     help="Save an artifact under .agents/.  [default: if it is at the server's own address]",
 )
-@with_options()
+@takes_naming
+@client_options
 def command(
     server: str,
     name: str,
@@ -37,9 +39,7 @@ def command(
     prompt: bool,
     yes: bool,
     save: bool | None,
-    mcp_config: Path | None,
-    token: str | None,
-    token_env: str | None,
+    naming: Naming,
     timeout: float,
     as_json: bool,
 ) -> None:
@@ -51,7 +51,7 @@ def command(
     if resource and (prompt or arguments):
         raise click.UsageError("--resource takes a URI and nothing else.")
     require("mcp")
-    [entry] = Naming(mcp_config, token, token_env).entries([server])
+    [entry] = naming.entries([server])
 
     async def call() -> None:
         values = _read_arguments(arguments)

@@ -11,8 +11,9 @@ import click
 from transom.catalog import clients
 from transom.catalog.clients import CLIENTS, LOCAL_USE
 from transom.cli import ADDRESS_OPTIONS
+from transom.cli._client import require
 from transom.cli._project import is_set_up, options_of
-from transom.cli._servers import TOKEN_OPTIONS, given_token, require, with_options
+from transom.cli._servers import given_token, token_options
 from transom.cli._target import NAMED_DATABASE, Target, takes_target
 from transom.cli._terminal import remark, show
 from transom.errors import ConfigurationError
@@ -38,7 +39,7 @@ class Written(NamedTuple):
 @click.command("install")
 @click.argument("client", type=click.Choice(list(CLIENTS), case_sensitive=False))
 @click.option("--url", help="A running server's URL. Without it, the client starts this project over stdio.")
-@with_options(TOKEN_OPTIONS)
+@token_options
 @click.option("--name", default="transom", show_default=True, help="The entry's name.")
 @click.option("--project", is_flag=True, help="Write the project's shared file, not the user's own.")
 @click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Write this file instead.")

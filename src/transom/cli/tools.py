@@ -1,11 +1,11 @@
 """`transom tools`"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from transom.cli._servers import Naming, require, run, with_options
+from transom.cli._client import client_options, require, run
+from transom.cli._servers import Naming, takes_naming
 from transom.cli._tables import show_table
 from transom.cli._terminal import AtTerminal, remark, show, show_json
 from transom.host.config import Entry
@@ -23,15 +23,14 @@ _EFFECTS = {True: "reads", False: "writes", None: "unknown"}
 @click.argument("tool", required=False)
 @click.option("--resources", is_flag=True, help="List resources and their templates instead.")
 @click.option("--prompts", is_flag=True, help="List prompts instead.")
-@with_options()
+@takes_naming
+@client_options
 def command(
     server: str,
     tool: str | None,
     resources: bool,
     prompts: bool,
-    mcp_config: Path | None,
-    token: str | None,
-    token_env: str | None,
+    naming: Naming,
     timeout: float,
     as_json: bool,
 ) -> None:
@@ -42,7 +41,7 @@ def command(
     if resources + prompts + (tool is not None) > 1:
         raise click.UsageError("Give only one of TOOL, --resources and --prompts.")
     require("mcp")
-    [entry] = Naming(mcp_config, token, token_env).entries([server])
+    [entry] = naming.entries([server])
     run(
         _list(entry, "resources" if resources else "prompts" if prompts else "tools", tool, timeout, as_json),
         entry,
