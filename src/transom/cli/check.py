@@ -1,6 +1,8 @@
 """`transom check`"""
 
 import asyncio
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +23,8 @@ from transom.server import Server
 @takes_target
 def command(target: Target) -> None:
     """Validate settings and handlers, and show what callers can reach."""
+    # Taking a large app apart at exit would be a third of the whole run.
+    atexit.register(gc.freeze)
     problems: list[str] = []
     # Its mistakes are reported below, once.
     logging.getLogger("transom.policy").disabled = True
