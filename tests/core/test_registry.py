@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.processes import eventually
@@ -98,6 +100,32 @@ def test_a_folder_reloads_and_keeps_the_last_good_handlers(mcp, tmp_path, caplog
     assert text_of(client.call_tool("word")) == "two"
     file.unlink()
     eventually(lambda: names(client) == ["ping"])
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda path: path.rename(path.with_name("old"))])
+def test_a_folder_that_is_replaced_is_still_followed(mcp, tmp_path, remove):
+    def offers(name):
+        (folder / "tools.py").write_text(tool_source(name, "''"))
+        return eventually(lambda: names(Client(mcp)) == [name, "ping"])
+
+    (folder := tmp_path / "handlers").mkdir()
+    mcp.watch(folder)
+    assert offers("a") and offers("b")
+    remove(folder)
+    eventually(lambda: names(Client(mcp)) == ["ping"])
+    folder.mkdir()
+    assert offers("c") and offers("d")
+
+
+def test_the_last_good_handlers_keep_their_own_modules(mcp, tmp_path, caplog):
+    (tmp_path / "shared.py").write_text("WORD = 'old'")
+    (tmp_path / "tools.py").write_text(
+        "@mcp.tool\ndef word():\n    from .shared import WORD\n    return WORD"
+    )
+    mcp.watch(tmp_path)
+    (tmp_path / "shared.py").write_text("WORD = (")
+    eventually(lambda: "SyntaxError" in caplog.text)
+    assert text_of(Client(mcp).call_tool("word")) == "old"
 
 
 def test_files_may_make_a_server_of_their_own_and_import_each_other(mcp, tmp_path):

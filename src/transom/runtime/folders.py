@@ -12,9 +12,10 @@ from transom.runtime.faults import log
 from transom.runtime.handlers import Handlers, diversion
 from transom.runtime.hub import Hub
 from transom.runtime.inspection import checked_offers
-from transom.runtime.source_package import SourcePackage
+from transom.runtime.source_package import SourcePackage, replacing
 
 _POLL_MILLISECONDS = 50
+_RECHECK_MILLISECONDS = 500
 
 
 class HandlerFolder:
@@ -56,29 +57,43 @@ class HandlerFolder:
         if sources == self._loaded:
             return
         self._loaded = sources
-        entries = self._collect(sources)
-        checked_offers(Snapshot({entry.event: entry for entry in entries}), Directory(self._hub.invoker))
-        self._hub.registry.change(entries, self._events)
+        with replacing(self._package):
+            entries = self._collect(sources)
+            checked_offers(Snapshot({entry.event: entry for entry in entries}), Directory(self._hub.invoker))
+            self._hub.registry.change(entries, self._events)
         self._events = [entry.event for entry in entries]
 
     def _follow(self) -> None:
+        # Watched anew after each change, since a deployment may replace the folder itself.
+        while not self._stop.is_set():
+            try:
+                self._follow_one_change()
+            except FileNotFoundError:
+                self._reload()
+                self._stop.wait(_RECHECK_MILLISECONDS / 1000)
+
+    def _follow_one_change(self) -> None:
         from watchfiles import watch
 
-        # Timeouts yield too, which catches an edit made between the first load and the first watch.
-        for round_number, changes in enumerate(
-            watch(
-                self._path,
-                stop_event=self._stop,
-                step=_POLL_MILLISECONDS,
-                rust_timeout=500,
-                yield_on_timeout=True,
-            )
-        ):
-            try:
-                if changes or round_number == 0:
-                    self.load()
-            except (ConfigurationError, OSError) as error:
-                log.error("The handlers were not reloaded, and the last good ones still serve. %s", error)
+        rounds = watch(
+            self._path,
+            stop_event=self._stop,
+            step=_POLL_MILLISECONDS,
+            rust_timeout=_RECHECK_MILLISECONDS,
+            yield_on_timeout=True,
+        )
+        for number, changes in enumerate(rounds):
+            # The first timeout catches an edit made between the last load and this watch.
+            if changes or number == 0:
+                self._reload()
+            if changes:
+                return
+
+    def _reload(self) -> None:
+        try:
+            self.load()
+        except (ConfigurationError, OSError) as error:
+            log.error("The handlers were not reloaded, and the last good ones still serve. %s", error)
 
     def _collect(self, sources: dict[Path, bytes]) -> list[Registration]:
         staged = Handlers()

@@ -6,7 +6,8 @@ Python's own cache goes by a file's size and its time in whole seconds, and so m
 import importlib
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -14,6 +15,22 @@ from types import ModuleType
 from typing import Any
 
 from transom.errors import ConfigurationError
+
+
+@contextmanager
+def replacing(package: str) -> Iterator[None]:
+    """Forget a package's modules. If the block fails they come back, since their functions still serve."""
+    old = _forget(package)
+    try:
+        yield
+    except BaseException:
+        _forget(package)
+        sys.modules.update(old)
+        raise
+
+
+def _forget(package: str) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == package}
 
 
 class SourcePackage(MetaPathFinder, Loader):
@@ -28,8 +45,6 @@ class SourcePackage(MetaPathFinder, Loader):
         }
 
     def import_all(self) -> list[ModuleType]:
-        for name in [name for name in sys.modules if self._holds(name)]:
-            del sys.modules[name]
         sys.meta_path.insert(0, self)
         try:
             return [self._import(name, file) for name, file in self._files.items()]
@@ -39,7 +54,7 @@ class SourcePackage(MetaPathFinder, Loader):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not self._holds(fullname):
+        if fullname.partition(".")[0] != self._name:
             return None
         folder = self._folder.joinpath(*fullname.split(".")[1:])
         if fullname not in self._files and not folder.is_dir():
@@ -52,9 +67,6 @@ class SourcePackage(MetaPathFinder, Loader):
         if file := self._files.get(module.__name__):
             vars(module).update(self._given, __file__=str(file))
             exec(compile(self._sources[file], file, "exec"), vars(module))
-
-    def _holds(self, name: str) -> bool:
-        return name.partition(".")[0] == self._name
 
     def _import(self, name: str, file: Path) -> ModuleType:
         try:
