@@ -12,7 +12,8 @@ from transom.data.engine import Engine
 from transom.data.policy import Rule, Site
 from transom.data.search import Item
 from transom.errors import ConfigurationError
-from transom.settings.data import DataSettings, check_name
+from transom.settings.data import DataSettings
+from transom.settings.values import check_name
 from transom.sql.plan import QueryError
 
 DEFAULT_NAME = "default"

@@ -2,32 +2,14 @@
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, field
 
-from transom.settings.data import Seconds, Text, check_name
+from transom.settings.values import Seconds, Text, check_address, check_base, check_name, is_url
 
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
-
-
-def is_url(text: str) -> bool:
-    return text.lower().startswith(("http://", "https://"))
-
-
-def check_address(setting: str, address: str) -> None:
-    """The message leaves the address out, since it may hold a password."""
-    try:
-        parts = urlsplit(address)
-        sound = is_url(address) and parts.hostname and parts.port != 0 and not re.search(r"[\s{}]", address)
-    except ValueError:
-        sound = False
-    if not sound:
-        raise ValueError(f"{setting} must look like https://example.com/api")
-    if "@" in parts.netloc:
-        raise ValueError(f"{setting} must not hold a login. Name a variable that does in credential_env")
 
 
 class Exposure(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -64,16 +46,12 @@ class ServiceSettings(Exposure, frozen=True, kw_only=True, forbid_unknown_fields
     def __post_init__(self) -> None:
         if not (self.document or self.graphql):
             raise ValueError("A service needs `document`, `graphql` or both")
-        remote = self.document if self.document and is_url(self.document) else None
-        for setting, address in {
-            "base_url": self.base_url,
-            "graphql": self.graphql,
-            "document": remote,
-        }.items():
-            if address:
-                check_address(setting, address)
-        if self.base_url and re.search("[?#]", self.base_url):
-            raise ValueError("base_url must not have a query or a fragment")
+        if self.base_url:
+            check_base("base_url", self.base_url)
+        if self.graphql:
+            check_address("graphql", self.graphql)
+        if self.document and is_url(self.document):
+            check_address("document", self.document)
         for variable in filter(None, (self.credential_env, *self.headers_env.values())):
             if not _VARIABLE.fullmatch(variable):
                 raise ValueError(

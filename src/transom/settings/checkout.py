@@ -1,11 +1,10 @@
 """Settings for the `generate_checkout_link` prompt."""
 
 from string import Formatter
-from urllib.parse import urlsplit
 
 import msgspec
 
-from transom.settings.data import Text
+from transom.settings.values import Text, check_base
 
 PLACEHOLDERS = ("code", "quantity", "color", "size", "material", "clear")
 
@@ -30,8 +29,8 @@ class CheckoutSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     def __post_init__(self) -> None:
         _check_pattern("one_product", self.one_product)
         _check_pattern("several_products", self.several_products)
-        if self.base_url and urlsplit(self.base_url).scheme not in ("http", "https"):
-            raise ValueError(f"base_url must look like https://example.com, not {self.base_url!r}")
+        if self.base_url:
+            check_base("base_url", self.base_url)
         if self.code_column and "." not in self.code_column:
             raise ValueError(f"Write code_column as `table.{self.code_column}`")
 

@@ -1,20 +1,12 @@
 """Settings for databases, queries and who may see what."""
 
-import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
 
-Text = Annotated[str, Meta(min_length=1)]
-Seconds = Annotated[float, Meta(gt=0, le=7 * 86_400)]
-NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
-
-
-def check_name(kind: str, name: str) -> None:
-    if not NAME.fullmatch(name):
-        raise ValueError(f"The {kind} name {name!r} must be 1 to 48 letters, digits, `_` or `-`")
+from transom.settings.values import Seconds, Text, check_name
 
 
 def _check_columns(rules: tuple[str, ...]) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from transom.settings.model import Settings
 
 PREFIX = "TRANSOM_"
 DEFAULT_FILE = Path("transom.toml")
-_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$\.(.*)`)?", re.DOTALL)
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+_ANY_KEY = "[...]"
 # Close enough to be a slip of the finger, and not some other program's variable.
 _TYPO_LIKENESS = 0.85
 
@@ -71,21 +73,49 @@ def _convert(values: Mapping[str, Any], source: str) -> Settings:
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
-        problem = str(error)
+        problem, _, place = str(error).partition(" - at `$.")
+        is_entry = place.endswith(f"{_ANY_KEY}`")
+        place = _with_keys(place.removesuffix("`"), str(error), values)
     if unknown := _UNKNOWN_FIELD.fullmatch(problem):
-        name, section = unknown.groups()
-        known = set(field_names(inspect.type_info(Settings))) if section else Settings.__struct_fields__
+        name = unknown[1]
+        known = set(field_names(inspect.type_info(Settings))) if place else Settings.__struct_fields__
         near = difflib.get_close_matches(name, known, 1)
-        place = f" under `{section.replace('[...]', '.<name>')}`" if section else ""
         if near == [name]:
             advice = " It belongs elsewhere: top-level settings go above the first [section]."
         else:
             advice = f" Did you mean `{near[0]}`?" if near else ""
-        raise ConfigurationError(f"Unknown setting `{name}`{place} in {source}.{advice}")
-    problem = problem.replace("`$.", "`").replace("[...]", ".<name>").rstrip(".")
-    is_dotted_key = problem.startswith("Expected `str`, got `object`") and problem.endswith("<name>`")
+        raise ConfigurationError(
+            f"Unknown setting `{name}`{place and f' under `{place}`'} in {source}.{advice}"
+        )
+    is_dotted_key = problem == "Expected `str`, got `object`" and is_entry
     advice = ' Put a name that holds a dot in quotes, as in "sales.orders".' if is_dotted_key else ""
-    raise ConfigurationError(f"Bad setting in {source}: {problem}.{advice}")
+    raise ConfigurationError(
+        f"Bad setting{place and f' `{place}`'} in {source}: {problem.rstrip('.')}.{advice}"
+    )
+
+
+def _with_keys(place: str, report: str, values: Mapping[str, Any]) -> str:
+    """msgspec writes every key as `[...]`. The faulty entry is the first that gives the same report alone."""
+    for keys, narrowed in _entries(values, re.findall(r"\[\.\.\.\]|\w+", place)):
+        try:
+            msgspec.convert(narrowed, Settings, strict=False)
+        except msgspec.ValidationError as error:
+            if str(error) == report:
+                return reduce(lambda text, key: text.replace(_ANY_KEY, f".{key}", 1), keys, place)
+    return place
+
+
+def _entries(node: Any, steps: list[str]) -> Iterator[tuple[list[str], Any]]:
+    """Copies of the settings in which each table along a path has one entry, with those entries' keys."""
+    if _ANY_KEY not in steps:
+        yield [], node
+    elif not isinstance(node, Mapping):
+        return
+    elif steps[0] == _ANY_KEY:
+        for key, entry in node.items():
+            yield from (([key, *keys], {key: one}) for keys, one in _entries(entry, steps[1:]))
+    elif steps[0] in node:
+        yield from ((keys, {**node, steps[0]: one}) for keys, one in _entries(node[steps[0]], steps[1:]))
 
 
 def field_names(node: inspect.Type) -> Iterator[str]:

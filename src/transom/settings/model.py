@@ -12,6 +12,7 @@ from transom.settings.checkout import CheckoutSettings
 from transom.settings.data import DataSettings
 from transom.settings.oauth import OAuthSettings
 from transom.settings.structure import StructureSettings
+from transom.settings.values import Text, check_base
 
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _RATE = re.compile(rf"\s*([1-9]\d*)\s*(?:/|per)\s*({'|'.join(_PERIODS)})s?\s*", re.IGNORECASE)
@@ -29,14 +30,8 @@ def parse_rate(text: str) -> Rate:
     return Rate(int(match[1]), _PERIODS[match[2].lower()])
 
 
-def _require_web_address(setting: str, address: str) -> None:
-    parts = urlsplit(address)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError(f"{setting} must look like https://example.com, not {address!r}")
-
-
 class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    token: Annotated[str, Meta(min_length=1)] | None = None
+    token: Text | None = None
     state: str | None = None
     rate_limit: str = "600/minute"
     confirmation: Literal["any", "prompt"] = "any"
@@ -60,9 +55,9 @@ class Settings(DataSettings, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if self.redis and urlsplit(self.redis).scheme not in ("redis", "rediss", "unix"):
             raise ValueError("redis must look like redis://host:6379/0")
         for origin in self.allowed_origins:
-            _require_web_address("allowed_origins", origin)
+            check_base("allowed_origins", origin)
         if self.public_url:
-            _require_web_address("public_url", self.public_url)
+            check_base("public_url", self.public_url)
 
     def __repr__(self) -> str:
         # Tokens and database URLs are secrets, and debug pages print the repr of every local.

@@ -9,7 +9,8 @@ from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.parsing import MAX_BYTES, DocumentError, parse
 from transom.errors import ConfigurationError, ToolError, UnavailableError
 from transom.runtime.app import AppRequest
-from transom.settings.api import ServiceSettings, check_address, is_url
+from transom.settings.api import ServiceSettings
+from transom.settings.values import check_address, is_url
 
 _FETCH_SECONDS = 10
 
