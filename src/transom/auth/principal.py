@@ -31,7 +31,7 @@ class Principal:
 
     def may(self, scopes: Iterable[str]) -> bool:
         """Whether the caller holds all of these scopes. Declaring none means admins only."""
-        if ADMIN in self.roles:
+        if self.is_admin:
             return True
         needed = frozenset(scopes)
         return bool(needed) and needed - {ANY_CALLER} <= self.scopes

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from transom.auth.tokens import digest, new_token
 from transom.errors import ConfigurationError
 from transom.protocol.errors import excerpt
-from transom.runtime.state import TokenRecord, TokenStore
+from transom.runtime.state import OAUTH_ID_PREFIX, TokenRecord, TokenStore
 
 #: How long a server trusts a token that it has looked up, and so how long a revocation takes.
 TOKEN_CACHE_SECONDS = 0.25
@@ -35,6 +35,8 @@ def create_token(
         raise ConfigurationError(
             f"A token's name is 1 to {MAX_NAME_LENGTH} printable characters, with no space at either end."
         )
+    if name.startswith(OAUTH_ID_PREFIX):
+        raise ConfigurationError(f"Names that begin with {OAUTH_ID_PREFIX} are for people who sign in.")
     token, now = new_token(), time.time()
     record = TokenRecord(
         id=secrets.token_hex(16),

@@ -6,8 +6,7 @@ from sqlalchemy import ColumnElement, insert, select, true, update
 
 from transom.adapters.state.database import StateDatabase
 from transom.adapters.state.tables import tokens
-from transom.errors import ConfigurationError
-from transom.runtime.state import OAUTH_ID_PREFIX, TokenRecord
+from transom.runtime.state import TokenRecord
 
 
 class SqlTokenStore:
@@ -15,8 +14,6 @@ class SqlTokenStore:
         self._database = database
 
     def add(self, record: TokenRecord) -> bool:
-        if record.name.startswith(OAUTH_ID_PREFIX):
-            raise ConfigurationError(f"Names that begin with {OAUTH_ID_PREFIX} are for people who sign in.")
         return self._database.insert_new(
             insert(tokens).values(
                 id=record.id,

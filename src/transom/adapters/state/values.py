@@ -29,8 +29,6 @@ class SqlValueStore:
         return self._database.insert_new(insert(values).values(name=key, value=value))
 
     def _replace(self, key: str, value: str) -> bool:
+        statement = update(values).where(values.c.name == key).values(value=value)
         with self._database.write() as connection:
-            return (
-                connection.execute(update(values).where(values.c.name == key).values(value=value)).rowcount
-                > 0
-            )
+            return connection.execute(statement).rowcount > 0

@@ -1,6 +1,5 @@
 """A person's rights, cut down to the scopes that their client was given."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 from transom.auth.principal import ADMIN, ANY_CALLER, Principal
@@ -14,10 +13,6 @@ class Delegate(Principal):
     @property
     def is_admin(self) -> bool:
         return False
-
-    def may(self, scopes: Iterable[str]) -> bool:
-        needed = frozenset(scopes)
-        return bool(needed) and needed - {ANY_CALLER} <= self.scopes
 
 
 @dataclass(frozen=True, slots=True)
