@@ -15,7 +15,7 @@ from transom.protocol.revisions import LOG_LEVEL_KEY, SUBSCRIPTION_KEY
 from transom.runtime.tokens import create_token
 
 # A WSGI server is not told of a hang-up, and by default holds no stream open.
-asgi_only = pytest.mark.parametrize("server", ["asgi"], indirect=True)
+on_a_loop = pytest.mark.parametrize("server", ["serve", "asgi"], indirect=True)
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
 
 
@@ -24,10 +24,11 @@ def state_file(tmp_path_factory):
     return tmp_path_factory.mktemp("http") / "state.db"
 
 
-@pytest.fixture(scope="module", params=["asgi", "wsgi"])
+@pytest.fixture(scope="module", params=["serve", "asgi", "wsgi"])
 def server(request, state_file):
     port = free_port()
     commands = {
+        "serve": ["transom", "serve", "--port", port, "--app", "served_app:mcp"],
         "asgi": ["uvicorn", "--port", port, "--no-access-log", "served_app:asgi"],
         "wsgi": ["gunicorn", "-b", f"127.0.0.1:{port}", "--threads", "8", "served_app:wsgi"],
     }
@@ -205,7 +206,7 @@ def test_only_the_callers_own_cancel_stops_a_request(server, tokens, tmp_path, t
 
 @pytest.mark.parametrize("tool", ["wait", "wait_async"])
 @pytest.mark.parametrize("meta", [None, {"progressToken": 1}])
-@asgi_only
+@on_a_loop
 def test_hanging_up_cancels(server, tmp_path, tool, meta):
     marker = tmp_path / "marker"
     body = call(tool, {"marker": str(marker)}, modern=True, meta=meta)
@@ -219,7 +220,7 @@ def test_hanging_up_cancels(server, tmp_path, tool, meta):
     assert "Traceback" not in server.stderr
 
 
-@asgi_only
+@on_a_loop
 def test_listen_sends_only_what_was_asked_for(server):
     wanted = {"toolsListChanged": True, "resourceSubscriptions": ["note://today", "note://missing"]}
     request = message("subscriptions/listen", {"notifications": wanted}, id="s", modern=True)
@@ -232,7 +233,7 @@ def test_listen_sends_only_what_was_asked_for(server):
     assert changed["method"] == "notifications/tools/list_changed"
 
 
-@asgi_only
+@on_a_loop
 def test_listen_ends_with_its_token(server, tokens):
     name, token = new_token(tokens)
     with streaming(server.url, message("subscriptions/listen", modern=True), token=token) as stream:
@@ -242,7 +243,7 @@ def test_listen_ends_with_its_token(server, tokens):
 
 
 def test_listen_is_refused_when_it_cannot_stream(server):
-    accept = "application/json" if server.interface == "asgi" else "text/event-stream"
+    accept = "text/event-stream" if server.interface == "wsgi" else "application/json"
     response = post(server.url, message("subscriptions/listen", modern=True), accept=accept)
     assert "wsgi_listen" in response.json()["error"]["message"]
 

@@ -3,12 +3,14 @@
 import asyncio
 import os
 from collections.abc import Iterator
+from contextvars import ContextVar
 
-from transom import Server
-from transom.transports import sockets
+from transom import Context, Server
+from transom.transports.sockets import connection
 
-sockets.PATIENCE_SECONDS = float(os.environ.get("PATIENCE", sockets.PATIENCE_SECONDS))
-sockets.MAX_CONNECTIONS = int(os.environ.get("CONNECTIONS", sockets.MAX_CONNECTIONS))
+connection.PATIENCE_SECONDS = float(os.environ.get("PATIENCE", connection.PATIENCE_SECONDS))
+connection.MAX_CONNECTIONS = int(os.environ.get("CONNECTIONS", connection.MAX_CONNECTIONS))
+calls = ContextVar("calls", default=0)
 mcp = Server(rate_limit="100000/minute", tool_listing="catalog", export={"max_rows": 5000})
 
 
@@ -24,8 +26,19 @@ async def wait() -> None:
 
 
 @mcp.tool
-def pour() -> Iterator[str]:
-    return ("x" * 2**16 for _ in range(10**6))
+def pour(pieces: int = 10**6) -> Iterator[str]:
+    return ("x" * 2**16 for _ in range(pieces))
+
+
+@mcp.tool
+async def count() -> str:
+    calls.set(calls.get() + 1)
+    return str(calls.get())
+
+
+@mcp.tool
+def whence(ctx: Context) -> str:
+    return f"{ctx.peer.address} {ctx.peer.base_url}"
 
 
 @mcp.resource("note://{name}")

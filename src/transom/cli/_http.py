@@ -1,39 +1,34 @@
 """Serving over HTTP with uvicorn."""
 
+import asyncio
 import gc
 import inspect
+import logging
 import os
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import click
 import uvicorn
-from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from uvicorn.supervisors import Multiprocess
 
-from transom.cli._protocol import Protocol
 from transom.cli._target import Target
 from transom.errors import ConfigurationError
-from transom.transports.sockets import BoundedProtocol
+from transom.transports.asgi import AsgiApplication
+from transom.transports.sockets.connection import HttpConnection
 
 LOOPBACK = "127.0.0.1"
 BACKLOG = 2048
-_FORWARDED = frozenset({b"x-forwarded-for", b"x-forwarded-proto"})
 #: How long running calls get to finish.
 SHUTDOWN_SECONDS = 10
 
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one."
 )
-
-
-class _Protocol(Protocol, BoundedProtocol):
-    """Quick and bounded."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -66,52 +61,57 @@ def exit_on_terminate() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
-def run(application: object, listener: socket.socket) -> None:
-    uvicorn.Server(_config(lambda: application, workers=1)).run([listener])
+def run(application: AsgiApplication, listener: socket.socket) -> None:
+    uvicorn.Server(_config(lambda: application)).run([listener])
 
 
 def run_workers(target: Target, listener: socket.socket, workers: int) -> None:
     """Each worker is a new process that loads the target for itself. One that dies is replaced."""
-    config = _config(partial(_application, target), workers)
+    config = _config(partial(_application, target), workers=workers)
     arguments: dict[str, Any] = {"sockets": [listener]}
     if "target" in inspect.signature(Multiprocess).parameters:  # The app may pin an older uvicorn.
         arguments["target"] = uvicorn.Server(config).run
     Multiprocess(config, **arguments).run()
 
 
-def _application(target: Target) -> object:
+def run_whole_app(application: object, listener: socket.socket) -> None:
+    """Serve an app that Transom is attached to. Its listen streams never end, so shutdown barely waits."""
+    config = _config(lambda: application, http="httptools", proxy_headers=True, timeout_graceful_shutdown=1)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_cancellation)
+    uvicorn.Server(config).run([listener])
+
+
+def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
+    """uvicorn says in one line that it cut calls short, and then adds a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
+def _application(target: Target) -> AsgiApplication:
     return target.load().asgi
 
 
 def _tuned(factory: Callable[[], object]) -> object:
     # The process is ours, so the cycle collector need not run every few calls.
     gc.set_threshold(50_000)
-    application: Any = factory()
-    proxied: Any = ProxyHeadersMiddleware(
-        application, os.environ.get("FORWARDED_ALLOW_IPS", f"{LOOPBACK},::1")
-    )
-
-    def route(scope: Any, receive: Any, send: Any) -> Any:
-        """Only a request that came through a proxy pays for reading its headers."""
-        is_direct = _FORWARDED.isdisjoint(map(itemgetter(0), scope.get("headers", ())))
-        return (application if is_direct else proxied)(scope, receive, send)
-
-    return route
+    return factory()
 
 
-def _config(factory: Callable[[], object], workers: int) -> uvicorn.Config:
+def _config(factory: Callable[[], object], **changes: Any) -> uvicorn.Config:
+    options: dict[str, Any] = {
+        "workers": 1,
+        "http": HttpConnection,
+        "proxy_headers": False,
+        "timeout_graceful_shutdown": SHUTDOWN_SECONDS,
+    }
     return uvicorn.Config(
         partial(_tuned, factory),
         factory=True,
         interface="asgi3",
-        workers=workers,
-        http=_Protocol,
         ws="none",
         backlog=BACKLOG,
         log_level="warning",
         # A download's URL carries its signature, so URLs are never logged.
         access_log=False,
         server_header=False,
-        proxy_headers=False,
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        **options | changes,
     )

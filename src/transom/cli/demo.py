@@ -63,7 +63,7 @@ def command(port: int) -> None:
         with closing(server):
             tokens = {account: _token(server, account) for account in accounts}
             click.echo(_welcome(server, _http.endpoint(listener), folder / SETTINGS_FILE, tokens))
-            _http.run(app, listener)
+            _http.run_whole_app(app, listener)
 
 
 def _token(server: Server, account: "Account") -> str:

@@ -5,28 +5,25 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import aclosing
 from typing import Any
 
-from transom.protocol.errors import UNAVAILABLE, ProtocolError
-from transom.protocol.messages import MAX_MESSAGE_BYTES, failure
+from transom.protocol.messages import MAX_MESSAGE_BYTES
 from transom.runtime.cancellation import Cancelled
 from transom.runtime.hub import Hub
 from transom.runtime.scheduling import LOOP
+from transom.transports.bodies import SMALL_BODY_BYTES, BodyBudget, over_budget
 from transom.transports.hang_ups import HUNG_UP, hang_up_watch
 from transom.transports.http import Router
-from transom.transports.web import HttpRequest, HttpResponse, json_response
+from transom.transports.web import HttpRequest, HttpResponse
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-#: A body is read before its sender is known, so those past the small size share one budget.
-SMALL_BODY_BYTES = 64 * 1024
-MAX_HELD_BYTES = 64 * 2**20
 
 
 class AsgiApplication:
     def __init__(self, hub: Hub, router: Router) -> None:
         self._hub = hub
-        self._router = router
-        self._held_bytes = 0
+        self.router = router
+        self._budget = BodyBudget()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -41,24 +38,21 @@ class AsgiApplication:
         body = message.get("body", b"")
         if len(body) <= SMALL_BODY_BYTES and not message.get("more_body") and message["type"] != HUNG_UP:
             return await self._answer(scope, body, receive, send, native)
-        content, held = bytearray(), 0
+        content, owner = bytearray(), object()
         try:
             while message["type"] != HUNG_UP:
                 content += message.get("body", b"")
                 if len(content) > MAX_MESSAGE_BYTES:
                     return await self._answer(scope, None, receive, send, native)
-                if len(content) > SMALL_BODY_BYTES:
-                    self._held_bytes += len(content) - held
-                    held = len(content)
-                    if self._held_bytes > MAX_HELD_BYTES:
-                        return await _send(_busy(), send)
+                if len(content) > SMALL_BODY_BYTES and not self._budget.hold(owner, len(content)):
+                    return await _send(over_budget(), send)
                 if not message.get("more_body"):
                     body = bytes(content)
                     content.clear()
                     return await self._answer(scope, body, receive, send, native)
                 message = await receive()
         finally:
-            self._held_bytes -= held
+            self._budget.release(owner)
 
     async def _answer(
         self, scope: Message, body: bytes | None, receive: Receive, send: Send, native: Any
@@ -83,7 +77,7 @@ class AsgiApplication:
         watch = hang_up_watch(asyncio.get_running_loop())
         watch.add(request.cancellation, receive)
         try:
-            await _send(await self._router.respond(request), send)
+            await _send(await self.router.respond(request), send)
         except Cancelled:
             pass
         except BaseException:
@@ -106,20 +100,11 @@ class AsgiApplication:
             await send({"type": "lifespan.shutdown.complete"})
 
 
-def _busy() -> HttpResponse:
-    reason = (
-        f"The server is busy: it holds {MAX_HELD_BYTES // 2**20} MB of large requests. Retry in a second."
-    )
-    response = json_response(failure(None, ProtocolError(UNAVAILABLE, reason)), 503)
-    response.headers.append(("retry-after", "1"))
-    return response
-
-
 async def _send(response: HttpResponse, send: Send) -> None:
     body = response.body
     headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in response.headers]
-    if isinstance(body, bytes) and response.status not in (204, 304):
-        headers.append((b"content-length", b"%d" % len(body)))
+    if (length := response.content_length) is not None:
+        headers.append((b"content-length", b"%d" % length))
     await send({"type": "http.response.start", "status": response.status, "headers": headers})
     if not isinstance(body, bytes):
         async with aclosing(body):

@@ -5,12 +5,12 @@ from typing import Protocol, runtime_checkable
 
 from transom.events.names import Kind
 from transom.protocol.errors import FORBIDDEN, UNAUTHORIZED, ProtocolError, excerpt
-from transom.protocol.messages import Json, failure
+from transom.protocol.messages import Json
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
 from transom.transports.origins import Origins, cors_headers
-from transom.transports.web import HttpRequest, HttpResponse, Route, json_response
+from transom.transports.web import HttpRequest, HttpResponse, Route, error_response
 
 
 class InsufficientScope(ProtocolError):
@@ -32,9 +32,9 @@ async def ask_for_scopes(hub: Hub, kind: Kind, name: str, ctx: Context) -> None:
     """For something that the caller could not find: raise if their client can ask for its scopes."""
     caller = ctx.peer.caller
     if isinstance(caller, SteppingUp):
-        offer = await hub.directory.describe(kind, name, ctx)
-        if offer and not ctx.principal.may(offer.scopes) and (scopes := caller.scopes_to_ask(offer.scopes)):
-            raise InsufficientScope(scopes)
+        for offer in await hub.directory.candidates(kind, name, ctx):
+            if not ctx.principal.may(offer.scopes) and (scopes := caller.scopes_to_ask(offer.scopes)):
+                raise InsufficientScope(scopes)
 
 
 class ProtectedResource(Protocol):
@@ -66,7 +66,7 @@ class Gate:
             if not self._origins.allows(origin):
                 message = f"The origin {excerpt(origin)} is not allowed. The setting is allowed_origins."
                 self._record(request, message)
-                return json_response(failure(None, ProtocolError(FORBIDDEN, message)), 403)
+                return error_response(FORBIDDEN, message, 403)
             response = HttpResponse(204, []) if request.method == "OPTIONS" else await route(request)
             response.headers += cors_headers(request)
             return response
@@ -93,7 +93,7 @@ class Gate:
             parameters = {"error": "invalid_token"} | parameters
         message = message or "Send the header Authorization: Bearer <token>."
         self._record(request, message)
-        response = json_response(failure(None, ProtocolError(UNAUTHORIZED, message)), 401)
+        response = error_response(UNAUTHORIZED, message, 401)
         response.headers.append(_bearer(parameters))
         return response
 

@@ -1,8 +1,7 @@
 """The server's HTTP addresses. ASGI, WSGI and the frameworks' own views all end here."""
 
 from transom.errors import UnavailableError
-from transom.protocol.errors import CANCELLED, INTERNAL_ERROR, UNAVAILABLE, ProtocolError
-from transom.protocol.messages import failure
+from transom.protocol.errors import CANCELLED, INTERNAL_ERROR, UNAVAILABLE
 from transom.runtime.artifacts import URL_PREFIX
 from transom.runtime.cancellation import Cancelled
 from transom.runtime.faults import masked
@@ -10,7 +9,7 @@ from transom.runtime.hub import Hub
 from transom.transports.downloads import Downloads
 from transom.transports.endpoint import Endpoint
 from transom.transports.gate import Gate
-from transom.transports.web import HttpRequest, HttpResponse, Route, json_response
+from transom.transports.web import HttpRequest, HttpResponse, Route, error_response, json_response
 
 ENDPOINT_PATHS = ("/mcp", "/graphql/mcp")
 
@@ -46,6 +45,4 @@ class Router:
             code, status = (
                 (UNAVAILABLE, 503) if isinstance(error, UnavailableError) else (INTERNAL_ERROR, 500)
             )
-            return json_response(
-                failure(None, ProtocolError(code, masked(error, "a request").summary)), status
-            )
+            return error_response(code, masked(error, "a request").summary, status)

@@ -2,13 +2,17 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from transom.protocol.encoding import encode
+from transom.protocol.errors import ProtocolError
+from transom.protocol.messages import failure
 from transom.runtime.cancellation import Cancellation
 from transom.runtime.scheduling import Scheduler, complete
 
 JSON_TYPE = ("content-type", "application/json")
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 @dataclass(slots=True)
@@ -37,12 +41,26 @@ class HttpResponse:
     headers: list[tuple[str, str]]
     body: bytes | AsyncGenerator[bytes, None] = b""
 
+    @property
+    def content_length(self) -> int | None:
+        """None for a stream, and for the statuses that may not state one."""
+        return len(self.body) if isinstance(self.body, bytes) and self.status not in (204, 304) else None
+
 
 Route = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
 def json_response(data: Any, status: int = 200) -> HttpResponse:
     return HttpResponse(status, [JSON_TYPE], encode(data))
+
+
+def error_response(code: int, message: str, status: int) -> HttpResponse:
+    """A JSON-RPC error that belongs to no request."""
+    return json_response(failure(None, ProtocolError(code, message)), status)
+
+
+def status_text(status: int) -> str:
+    return f"{status} {_PHRASES.get(status, 'Unknown')}"
 
 
 def method_not_allowed(allowed: str) -> HttpResponse:

@@ -1,16 +1,14 @@
 """The router as a WSGI application. The pipeline runs on the request's own thread."""
 
 from collections.abc import Callable, Iterable
-from http import HTTPStatus
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from transom.protocol.messages import MAX_MESSAGE_BYTES
 from transom.runtime.scheduling import BLOCKING, complete
 from transom.transports.http import Router
-from transom.transports.web import HttpRequest, blocking_chunks
+from transom.transports.web import HttpRequest, blocking_chunks, status_text
 
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _UNPREFIXED = ("CONTENT_TYPE", "CONTENT_LENGTH")
 
 
@@ -49,7 +47,7 @@ class WsgiApplication:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         response = complete(self._router.respond(request_from(environ, environ["wsgi.input"].read)))
         body = response.body
-        if isinstance(body, bytes) and response.status not in (204, 304):
-            response.headers.append(("content-length", str(len(body))))
-        start_response(f"{response.status} {_PHRASES.get(response.status, 'Unknown')}", response.headers)
+        if (length := response.content_length) is not None:
+            response.headers.append(("content-length", str(length)))
+        start_response(status_text(response.status), response.headers)
         return [body] if isinstance(body, bytes) else blocking_chunks(body)

@@ -1,0 +1,157 @@
+"""From a connection's bytes to requests. httptools does the parsing."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
+
+from transom.protocol.errors import INVALID_REQUEST
+from transom.protocol.messages import MAX_MESSAGE_BYTES
+from transom.runtime.scheduling import LOOP
+from transom.transports.bodies import SMALL_BODY_BYTES, BodyBudget, over_budget
+from transom.transports.sockets.proxies import believe_proxy
+from transom.transports.web import HttpRequest, HttpResponse, error_response
+
+MAX_HEAD_BYTES = 64 * 1024
+#: Of requests sent ahead of their turn. The connection ends after them, and the client sends the rest again.
+MAX_WAITING = 100
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    request: HttpRequest
+    #: HTTP/1.0 has no chunks, so there only closing the connection can end a stream.
+    has_chunks: bool
+    is_last: bool
+    #: The answer, for a request that the router must not see.
+    refusal: HttpResponse | None = None
+
+
+class RequestReader:
+    def __init__(self, address: str | None, budget: BodyBudget, invite_body: Callable[[], None]) -> None:
+        self.waiting: deque[Exchange] = deque()
+        #: Goes up with each whole head and each whole request.
+        self.progress = 0
+        self.is_within_request = False
+        self._address = address
+        self._budget = budget
+        self._invite_body = invite_body
+        self._parser: HttpRequestParser | None = HttpRequestParser(self)
+        self._target = b""
+        self._fields: list[tuple[bytes, bytes]] = []
+        self._body = bytearray()
+        #: The request whose body is being kept.
+        self._unfinished: Exchange | None = None
+        self._head_bytes = 0
+
+    def feed(self, data: bytes) -> None:
+        if self._parser is None:
+            return
+        self._head_bytes += len(data)
+        try:
+            self._feed(self._parser, data)
+        except HttpParserError as error:
+            self.refuse(error_response(INVALID_REQUEST, f"The request is not valid HTTP: {error}.", 400))
+        if self._head_bytes > MAX_HEAD_BYTES:
+            reason = f"The request's headers are larger than the limit of {MAX_HEAD_BYTES // 1024} KB."
+            self.refuse(error_response(INVALID_REQUEST, reason, 431))
+
+    def refuse(self, response: HttpResponse) -> None:
+        """Make this the connection's last answer."""
+        if self._parser:
+            request = HttpRequest("", "", "", {}, None, "http", "", LOOP)
+            self.waiting.append(Exchange(request, True, True, response))
+            self._stop()
+
+    def close(self) -> None:
+        self._stop()
+        while self.waiting:
+            self._budget.release(self.waiting.pop())
+
+    def _feed(self, parser: HttpRequestParser, data: bytes) -> None:
+        while True:
+            try:
+                return parser.feed_data(data)
+            except HttpParserUpgrade as upgrade:
+                # Java's client and `curl --http2` offer HTTP/2 this way, and httptools then skips the body.
+                if self._parser is None or parser.get_method() == b"CONNECT":
+                    raise HttpParserError("a tunnel cannot be opened") from None
+                data = self._head_without_upgrade(parser) + data[upgrade.args[0] :]
+                parser = self._parser = HttpRequestParser(self)
+
+    def _head_without_upgrade(self, parser: HttpRequestParser) -> bytes:
+        line = b"%b %b HTTP/%b" % (parser.get_method(), self._target, parser.get_http_version().encode())
+        fields = [b"%b: %b" % field for field in self._fields if field[0].lower() != b"upgrade"]
+        return b"\r\n".join([line, *fields, b"\r\n"])
+
+    def _stop(self) -> None:
+        self._parser = None
+        self._budget.release(self._unfinished)
+        self._unfinished = None
+        self._body.clear()
+
+    def on_message_begin(self) -> None:
+        self.is_within_request = True
+        self._head_bytes = 0
+        self._target = b""
+        self._fields = []
+
+    def on_url(self, part: bytes) -> None:
+        self._target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._fields.append((name, value))
+
+    def on_headers_complete(self) -> None:
+        parser = self._parser
+        if parser is None or parser.should_upgrade():
+            return
+        self.progress += 1
+        headers = {
+            name.decode("latin-1").lower(): value.decode("latin-1").rstrip(" \t")
+            for name, value in self._fields
+        }
+        path, query = _split(self._target)
+        request = HttpRequest(
+            parser.get_method().decode(), path, query, headers, None, "http", "", LOOP, self._address
+        )
+        if "x-forwarded-for" in headers or "x-forwarded-proto" in headers:
+            believe_proxy(request, self._fields)
+        has_chunks = parser.get_http_version() == "1.1"
+        is_last = not (has_chunks and parser.should_keep_alive()) or len(self.waiting) + 1 >= MAX_WAITING
+        self._unfinished = Exchange(request, has_chunks, is_last)
+        if "expect" in headers and has_chunks and not self.waiting:
+            self._invite_body()
+
+    def on_body(self, part: bytes) -> None:
+        self._head_bytes = 0
+        if exchange := self._unfinished:
+            self._body += part
+            size = len(self._body)
+            if size > MAX_MESSAGE_BYTES:
+                self._hand_over(exchange)
+            elif size > SMALL_BODY_BYTES and not self._budget.hold(exchange, size):
+                exchange.refusal = over_budget()
+                self._hand_over(exchange)
+
+    def on_message_complete(self) -> None:
+        self.is_within_request = False
+        self.progress += 1
+        if exchange := self._unfinished:
+            exchange.request.body = bytes(self._body)
+            self._hand_over(exchange)
+
+    def _hand_over(self, exchange: Exchange) -> None:
+        """The rest of a refused body is read and dropped, since many clients listen only after sending."""
+        self.waiting.append(exchange)
+        self._unfinished = None
+        self._body.clear()
+        if exchange.is_last:
+            self._stop()
+
+
+def _split(target: bytes) -> tuple[str, str]:
+    url = parse_url(target)
+    return unquote(url.path or b"/"), (url.query or b"").decode("latin-1")
