@@ -2,17 +2,19 @@
 
 import json
 import re
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
+from tests.oauth.web import flood, web_server
 from tests.robustness.conftest import bounded_server, capped
 from tests.robustness.test_limits import CLIENT, ENDLESS, HUGE, answer_to, sql
-from tests.support.databases import DIALECTS
+from tests.state.test_locks import TABLE_LOCKS, holding
+from tests.support.databases import DIALECTS, temporary_database
 from tests.support.processes import serving
-from tests.support.wire import call
+from tests.support.wire import call, text_of
 
 MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT"
 LONG_TEXT = {"sqlite": "hex(zeroblob({} / 2))", "postgresql": "repeat('x', {})", "mysql": "repeat('x', {})"}
@@ -28,15 +30,52 @@ def test_results_far_past_their_limits(dialect, tmp_path):
         answer_to(server, sql(f"SELECT {text(400_000_000)}"))
 
 
-class Flood(BaseHTTPRequestHandler):
-    """A service whose every answer is a gigabyte."""
+def test_warnings_and_concatenations_far_past_their_limits_on_mysql(tmp_path):
+    with bounded_server(tmp_path, "mysql") as server:
+        many = f"{MANY} count(CAST(concat(i, repeat('x', 500)) AS SIGNED)) FROM n"
+        warnings = json.loads(answer_to(server, sql(many)))["result"]["structuredContent"]["warnings"]
+        assert len(warnings) == 6 and max(map(len, warnings)) < 400
+        long = f"{MANY} length(group_concat(repeat('x', 50000))) FROM n"
+        assert f"[[{2**24}]]" in answer_to(server, sql(long))
 
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        with suppress(ConnectionError):
-            for _ in range(1000):
-                self.wfile.write(b"x" * 10**6)
+
+def test_exports_far_past_their_size_and_time(tmp_path):
+    (tmp_path / "shop.db").touch()
+    (tmp_path / "transom.toml").write_text("[export]\nmax_bytes = 50_000_000\ntimeout = 2\n")
+    with serving("--db", "shop.db", cwd=tmp_path) as server:
+        wide = call("export_query", {"queryString": f"{ENDLESS} hex(zeroblob(20000)) FROM n"})
+        assert '"truncated":true' in answer_to(server, wide)
+        assert "timeout" in answer_to(
+            server, call("export_query", {"queryString": f"{ENDLESS} max(i) FROM n"})
+        )
+
+
+def test_queries_far_past_the_pool(tmp_path):
+    with bounded_server(tmp_path, "postgresql", TRANSOM_QUERY_TIMEOUT=5, TRANSOM_POOL_SIZE=1) as server:
+        body = sql(f"{ENDLESS} max(i) FROM n")
+        with capped(server), ThreadPoolExecutor(50) as threads:
+            answers = list(threads.map(lambda _: server.post(body["method"], body["params"]), range(50)))
+        assert sum("The database is busy" in str(answer) for answer in answers) >= 45
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_writes_while_the_state_stays_locked(dialect, tmp_path):
+    with (
+        temporary_database(dialect, tmp_path) as state,
+        bounded_server(tmp_path, TRANSOM_STATE=state) as server,
+    ):
+
+        def confirmed():
+            return {"confirmationToken": server.call_tool("act")["structuredContent"]["confirmationToken"]}
+
+        calls = [confirmed() for _ in range(50)]
+        with holding(state, TABLE_LOCKS[dialect], "transom_actions"), capped(server):
+            began = time.monotonic()
+            with ThreadPoolExecutor(50) as threads:
+                answers = list(threads.map(partial(server.call_tool, "act"), calls))
+            print(f"{dialect}: 50 refusals in {time.monotonic() - began:.1f} s")
+        assert all("storage is unavailable" in text_of(answer) for answer in answers)
+        assert text_of(server.call_tool("act", calls[0])) == "done"
 
 
 @pytest.fixture(scope="module")
@@ -45,16 +84,14 @@ def bridged(tmp_path_factory):
     operation = {"operationId": "flood", "parameters": [{"name": "q", "in": "query"}]}
     (folder / "api.json").write_text(json.dumps({"openapi": "3.0.3", "paths": {"/": {"get": operation}}}))
     (folder / "shop.db").touch()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Flood) as service:
-        Thread(target=service.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{service.server_port}"
+    with web_server() as service:
+        service.pages["/"], url = flood, service.url
         (folder / "transom.toml").write_text(
             f'[api.services.shop]\ndocument = "api.json"\nbase_url = "{url}"\ngraphql = "{url}/graphql"\n'
         )
         with serving("--db", "shop.db", cwd=folder, env={"TRANSOM_STATE": folder / "state.db"}) as server:
             server.rows("SELECT 1")
             yield server
-        service.shutdown()
 
 
 CALLS = {

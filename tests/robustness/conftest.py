@@ -16,7 +16,7 @@ MAX_CPU_SECONDS = 3
 @contextmanager
 def bounded_server(folder, dialect="sqlite", **env):
     with temporary_database(dialect, folder, SHOP) as url:
-        env |= {"TRANSOM_DB": url, "TRANSOM_STATE": folder / "state.db"}
+        env = {"TRANSOM_DB": url, "TRANSOM_STATE": folder / "state.db"} | env
         with serving("--app", "bounded_app:mcp", cwd=Path(__file__).parent, env=env) as server:
             server.rows("SELECT id FROM items")
             yield server

@@ -8,11 +8,14 @@ import pytest
 from tests.robustness.conftest import capped
 from tests.support.wire import text_of
 from transom import ConfigurationError, Context, Server
+from transom.console.sessions import Sessions
 from transom.errors import UnavailableError
 from transom.protocol import revisions
+from transom.runtime.scheduling import BLOCKING, complete
 from transom.runtime.state import AuditFilter
 from transom.runtime.tokens import create_token
 from transom.testing import Client, ProtocolError
+from transom.transports.outbox import Outbox
 
 HUGE = 3_000_000
 
@@ -36,6 +39,22 @@ def test_completions(mcp):
     mcp.completion("letter", "tone")(lambda value: [str(number) for number in range(500_000)])
     with capped():
         assert len(Client(mcp).complete("letter", "tone")) == 100
+
+
+def test_a_page_of_a_list(mcp):
+    for number in range(1000):
+        mcp.add_tool({"name": f"tool_{number}", "description": "Idles."}, lambda arguments, ctx: "")
+    with capped():
+        page = Client(mcp).request("tools/list")
+    assert (len(page["tools"]), "nextCursor" in page) == (200, True)
+
+
+def test_notifications_that_nobody_reads():
+    outbox = Outbox()
+    with capped():
+        for number in range(200_000):
+            outbox.put({"number": number, "text": f"{number:1000}"})
+    assert [each["number"] for each in complete(outbox.take(BLOCKING, 0))] == list(range(199_000, 200_000))
 
 
 def test_rounds_of_input(mcp):
@@ -121,9 +140,24 @@ def test_lifetimes(mcp, monkeypatch):
     unused = ask()
     client.call_tool("act", ask())
     export = mcp.state.files.put([b"1"], owner="a", filename="a", media_type="a", lifetime=3600)
+    token, sessions = create_token(mcp.state.tokens, "a", roles=["admin"]), Sessions(mcp)
+    caller = complete(mcp.authenticator.authenticate(token, BLOCKING))
+    link = complete(mcp.links.sign(caller, "sql-scripts", BLOCKING))
+    ticket, cookie = complete(sessions.ticket(token, BLOCKING)), complete(sessions.begin(caller, BLOCKING))
+    asking = Client(mcp, elicit=lambda request: {"action": "accept"})
+    question = asking.request("tools/call", {"name": "act"})
+    answer = {
+        "requestState": question["requestState"],
+        "inputResponses": {key: {"action": "accept"} for key in question["inputRequests"]},
+    }
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 365 * 86_400)
     with capped():
         assert "has expired" in text_of(client.call_tool("act", unused))
         client.call_tool("act", ask())
+        assert complete(mcp.links.signatory(link, "sql-scripts", BLOCKING)) is None
+        assert complete(sessions.redeem(ticket, BLOCKING)) is None
+        assert complete(sessions.resume(cookie, BLOCKING)) is None
+        with pytest.raises(ProtocolError, match="expired"):
+            asking.request("tools/call", {"name": "act", **answer})
         assert (len(runs), mcp.state.files.find(export.id)) == (2, None)
