@@ -199,6 +199,15 @@ def test_an_edited_template_shows_in_the_next_answer(explore, tmp_path):
     assert explorer.one(tool)["version"] != before
 
 
+def test_a_template_that_is_saved_again_as_utf8_is_read(explore, tmp_path):
+    (tmp_path / "a.html").write_text("Café {{ name }}", "cp1252")
+    explorer = explore(Flask(__name__, template_folder=tmp_path))
+    tool = "get_admin_template_parameters_schema"
+    assert "encoding" in explorer.items(tool)["a.html"]["error"]
+    (tmp_path / "a.html").write_text("Café {{ name }}", "utf-8")
+    assert explorer.items(tool)["a.html"]["parameters"] == [{"name": "name", "line": 1}]
+
+
 def test_downloads_over_http_and_transoms_own_routes():
     app = flask_shop.create_app()
     server = attach(app, token="t0ken-for-the-test")

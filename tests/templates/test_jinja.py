@@ -119,7 +119,11 @@ def test_declared_templates():
             "source": "{% extends 'frame' %}{% block a %}{{ code }}{% endblock %}",
         },
         {"name": "frame", "source": "{{ sender.name }}{% block a %}{% endblock %}"},
-        {"name": "line.html", "type": "PDF", "parameters": {"currency": "ISO code", "tax": {"type": "int"}}},
+        {
+            "name": "line.html",
+            "type": "PDF",
+            "parameters": [{"name": "currency", "description": "ISO code"}, "tax"],
+        },
         {"name": "elsewhere", "type": "MAIL", "parameters": ["user"]},
     ]
     items = described({}, declared)

@@ -1,7 +1,7 @@
 """One engine of Django's template language."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from django.template import Origin, Template, TemplateDoesNotExist, TemplateSynt
 
 from transom.adapters.source import closure, original
 from transom.adapters.templates.django_outline import outline_of
-from transom.adapters.templates.files import is_template_name, read_template
+from transom.adapters.templates.files import is_template_name, text_of
 from transom.adapters.templates.functions import function_item
 from transom.adapters.templates.outline import Outline, Source, TemplateProblem
 from transom.adapters.templates.processors import provided_names
@@ -49,9 +49,7 @@ class DjangoEngine:
                     yield Source(name, text=loader.get_contents(origin))
 
     def outline(self, source: Source) -> Outline:
-        text = source.text
-        if text is None:
-            text = read_template(Path(source.file or ""), self._engine.file_charset)
+        text = text_of(source, self._engine.file_charset)
         origin = Origin(source.file or source.name, source.name)
         try:
             return outline_of(Template(text, origin, source.name, self._engine).nodelist)
@@ -60,7 +58,7 @@ class DjangoEngine:
             # A library that is not found is followed by the names of all the others.
             raise TemplateProblem(re.sub(r" Must be one of:\n.*", "", str(error), flags=re.S), line) from None
 
-    def global_names(self) -> Mapping[str, str]:
+    def global_names(self) -> Collection[str]:
         return provided_names(self._engine.template_context_processors)
 
     def functions(self) -> Iterator[dict[str, Any]]:

@@ -17,7 +17,7 @@ def engines_of(app: App) -> list[TemplateEngine]:
         processors = list(chain.from_iterable(app.native.template_context_processors.values()))
         return [JinjaEngine(app.native.jinja_env, processors)]
     environments = starlette_environments(app.native).items()
-    return [JinjaEngine(each, processors, {"request": "starlette"}) for each, processors in environments]
+    return [JinjaEngine(each, processors, ["request"]) for each, processors in environments]
 
 
 def _django_engines() -> Iterator[TemplateEngine]:
@@ -31,5 +31,5 @@ def _django_engines() -> Iterator[TemplateEngine]:
         elif hasattr(backend, "env"):
             from transom.adapters.templates.jinja_engine import JinjaEngine
 
-            given = dict.fromkeys(("request", "csrf_input", "csrf_token"), "django")
+            given = ("request", "csrf_input", "csrf_token")
             yield JinjaEngine(backend.env, getattr(backend, "template_context_processors", ()), given)

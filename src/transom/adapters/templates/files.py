@@ -1,9 +1,9 @@
-"""Which files of a template folder are templates."""
+"""Which files of a template folder are templates, and their text."""
 
 import mimetypes
 from pathlib import Path, PurePosixPath
 
-from transom.adapters.templates.outline import TemplateProblem
+from transom.adapters.templates.outline import Source, TemplateProblem
 
 MAX_TEMPLATE_SIZE = 2_000_000
 _NOT_TEXT = ("image/", "font/", "audio/", "video/")
@@ -17,15 +17,12 @@ def is_template_name(name: str) -> bool:
     return path.suffix == ".svg" or not mimetypes.types_map.get(path.suffix, "").startswith(_NOT_TEXT)
 
 
-def check_size(size: int) -> None:
-    if size > MAX_TEMPLATE_SIZE:
-        raise TemplateProblem(f"It is larger than the limit of {MAX_TEMPLATE_SIZE // 10**6} MB.")
-
-
-def read_template(path: Path, encoding: str) -> str:
+def text_of(source: Source, encoding: str) -> str:
+    path = Path(source.file or "")
     try:
-        check_size(path.stat().st_size)
-        return path.read_text(encoding=encoding)
+        if (path.stat().st_size if source.text is None else len(source.text)) > MAX_TEMPLATE_SIZE:
+            raise TemplateProblem(f"It is larger than the limit of {MAX_TEMPLATE_SIZE // 10**6} MB.")
+        return path.read_text(encoding) if source.text is None else source.text
     except (OSError, UnicodeError) as error:
         raise unreadable(error) from None
 

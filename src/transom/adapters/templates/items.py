@@ -22,8 +22,6 @@ Item = dict[str, Any]
 def describe_templates(
     engines: Sequence[TemplateEngine], declared: Sequence[Mapping[str, Any]]
 ) -> list[Item]:
-    if not all(isinstance(entry.get("name"), str) for entry in declared):
-        raise ConfigurationError("Each declared template needs a `name`.")
     sources = [Source(entry["name"], text=entry.get("source")) for entry in declared]
     stored = {source.name: source for source in sources if source.text is not None}
     describers = [_Describer(engine, stored) for engine in engines]
@@ -34,18 +32,20 @@ def describe_templates(
             discovered.setdefault((name, item.get("file")), item)
     items = list(discovered.values())
     first = {item["name"]: item for item in reversed(items)}
+    replaced = set()
     for entry, source in zip(declared, sources, strict=True):
+        shadowed = first.get(source.name)
         if source.text is not None:
             item = _describer_for(entry, describers, stored).item(source.name, source)
         else:
-            item = first.get(source.name) or {"name": source.name, "type": template_type(source.name, [])}
+            item = shadowed or {"name": source.name, "type": template_type(source.name, [])}
         _declare(item, entry)
-        shadowed = first.get(source.name)
         if item is not shadowed:
+            items.append(item)
             # A stored template takes the place of a file of its name and type.
-            replaces = shadowed is not None and shadowed["type"] == item["type"]
-            items = [each for each in items if not (replaces and each is shadowed)] + [item]
-    return sorted(items, key=lambda item: item["name"])
+            if shadowed and shadowed["type"] == item["type"]:
+                replaced.add(id(shadowed))
+    return sorted((item for item in items if id(item) not in replaced), key=lambda item: item["name"])
 
 
 class _Describer:
@@ -121,16 +121,10 @@ def _describer_for(
 def _declare(item: Item, entry: Mapping[str, Any]) -> None:
     """What the owner says wins over what was found, and adds to it."""
     parameters = {parameter["name"]: parameter for parameter in item.get("parameters", ())}
-    given = entry.get("parameters") or ()
-    if isinstance(given, Mapping):
-        given = [
-            {"name": name, **(about if isinstance(about, Mapping) else {"description": about})}
-            for name, about in given.items()
-        ]
-    for each in given:
+    for each in entry.get("parameters", ()):
         parameter = {"name": each} if isinstance(each, str) else dict(each)
         parameters[parameter["name"]] = parameters.get(parameter["name"], {}) | parameter
-    item |= {key: value for key, value in entry.items() if key != "source" and value is not None}
+    item |= {key: value for key, value in entry.items() if key != "source"}
     item |= {"parameters": list(parameters.values()), "origin": "declared"}
     item.setdefault("parents", [])
     item.setdefault("includes", [])

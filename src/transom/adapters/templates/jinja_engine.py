@@ -1,15 +1,17 @@
 """One Jinja environment."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from jinja2 import BaseLoader, Environment, TemplateNotFound, TemplateSyntaxError, defaults, nodes
+from jinja2.loaders import split_template_path
 
 from transom.adapters.source import qualified_name, short_path
-from transom.adapters.templates.files import check_size, is_template_name, unreadable
+from transom.adapters.templates.files import MAX_TEMPLATE_SIZE, is_template_name, text_of, unreadable
 from transom.adapters.templates.functions import function_item, is_function
 from transom.adapters.templates.invoking import GLOBAL_NAME
 from transom.adapters.templates.jinja_outline import JinjaReader
@@ -21,36 +23,55 @@ class JinjaEngine:
     language = "jinja2"
 
     def __init__(
-        self, environment: Environment, processors: Iterable[Any] = (), given: Mapping[str, str] | None = None
+        self, environment: Environment, processors: Iterable[Any] = (), given: Iterable[str] = ()
     ) -> None:
         """`given` has the variables that the framework passes to every template."""
         self._environment = environment
         self._processors = processors
-        self._given = given or {}
+        self._given = given
+        self._loaders = _leaves(environment.loader)
+        self._folders = [folder for loader in self._loaders for folder in _folders(loader)]
         self._sources: dict[str, list[Source]] = {}
 
     def names(self) -> Iterable[str]:
-        return filter(is_template_name, dict.fromkeys(_listed(self._environment.loader)))
+        names: list[str] = []
+        for loader in self._loaders:
+            # A loader that cannot list its templates must not hide those of the loaders beside it.
+            with suppress(TypeError):
+                names += loader.list_templates()
+        return filter(is_template_name, dict.fromkeys(names))
 
     def sources(self, name: str) -> Sequence[Source]:
         if name not in self._sources:
             try:
-                text, file, _ = (self._environment.loader or BaseLoader()).get_source(self._environment, name)
-                self._sources[name] = [Source(name, file, text)]
+                self._sources[name] = [self._load(name)]
             except TemplateNotFound:
                 self._sources[name] = []
-            except (OSError, UnicodeError) as error:
-                raise unreadable(error) from None
         return self._sources[name]
 
-    def outline(self, source: Source) -> Outline:
-        return JinjaReader(source.text or "", self._function_names).outline(self._parse(source))
+    def _load(self, name: str) -> Source:
+        """A file that is too large or unreadable comes without its text, and is still watched for changes."""
+        loader = self._environment.loader or BaseLoader()
+        places = (Path(folder, *split_template_path(name)) for folder in self._folders)
+        path = next(filter(Path.is_file, places), None)
+        if path and path.stat().st_size > MAX_TEMPLATE_SIZE:
+            return Source(name, str(path))
+        try:
+            text, file, _ = loader.get_source(self._environment, name)
+        except TemplateNotFound:
+            raise
+        except (OSError, UnicodeError) as error:
+            if path is None:
+                raise unreadable(error) from None
+            return Source(name, str(path))
+        return Source(name, file, text)
 
-    def global_names(self) -> Mapping[str, str]:
-        return dict.fromkeys(self._environment.globals, "environment") | {
-            **self._given,
-            **provided_names(self._processors),
-        }
+    def outline(self, source: Source) -> Outline:
+        text = text_of(source, "utf-8")
+        return JinjaReader(text, self._function_names).outline(self._parse(text, source.name))
+
+    def global_names(self) -> Collection[str]:
+        return {*self._environment.globals, *self._given, *provided_names(self._processors)}
 
     def functions(self) -> Iterator[dict[str, Any]]:
         environment = self._environment
@@ -79,34 +100,36 @@ class JinjaEngine:
             *(name for name, value in self._environment.globals.items() if is_function(value)),
         }
 
-    def _parse(self, source: Source) -> nodes.Template:
-        check_size(len(source.text or ""))
+    def _parse(self, text: str, name: str) -> nodes.Template:
         try:
-            return self._environment.parse(source.text or "", source.name)
+            return self._environment.parse(text, name)
         except TemplateSyntaxError as error:
             raise TemplateProblem(error.message or "Invalid syntax.", error.lineno) from None
 
     def _macros(self, source: Source) -> Iterator[dict[str, Any]]:
-        if "macro" not in (source.text or ""):
-            return
-        for macro in self._parse(source).body:
+        text = text_of(source, "utf-8")
+        for macro in self._parse(text, source.name).body if "macro" in text else ():
             if isinstance(macro, nodes.Macro) and not macro.name.startswith("_"):
                 item: dict[str, Any] = {"name": macro.name, "kind": "macro", "signature": _signature(macro)}
-                if doc := _comment_above(source.text or "", macro.lineno):
+                if doc := _comment_above(text, macro.lineno):
                     item["doc"] = doc
                 item |= {"template": source.name, "load": f'{{% from "{source.name}" import {macro.name} %}}'}
                 item |= {"file": short_path(source.file), "line": macro.lineno} if source.file else {}
                 yield item | {"origin": "discovered"}
 
 
-def _listed(loader: BaseLoader | None) -> Iterator[str]:
-    """A loader that cannot list its templates must not hide those of the loaders beside it."""
-    if members := getattr(loader, "loaders", None):
-        for member in members:
-            yield from _listed(member)
-    elif loader:
-        with suppress(TypeError):
-            yield from loader.list_templates()
+def _leaves(loader: Any) -> list[BaseLoader]:
+    if hasattr(loader, "loaders"):
+        return [leaf for member in loader.loaders for leaf in _leaves(member)]
+    return [loader] if loader else []
+
+
+def _folders(loader: Any) -> list[str]:
+    if hasattr(loader, "_iter_loaders"):
+        # Flask's has a loader for the app, and one for each blueprint.
+        members = (leaf for _, member in loader._iter_loaders("") for leaf in _leaves(member))
+        return [folder for member in members for folder in _folders(member)]
+    return [loader._template_root] if hasattr(loader, "_template_root") else getattr(loader, "searchpath", [])
 
 
 def _item(name: str, kind: str, function: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A template reduced to what decides its parameters, in the same terms for every engine."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -84,6 +84,8 @@ def contained(name: str) -> Iterator[None]:
         yield
     except TemplateProblem:
         raise
+    except RecursionError:
+        raise TemplateProblem("It is nested too deeply.") from None
     except Exception as error:
         log.warning("The template %s could not be analysed: %r", name, error)
         raise TemplateProblem(f"{type(error).__name__} while it was read. See the server's log.") from None
@@ -100,8 +102,8 @@ class TemplateEngine(Protocol):
     def outline(self, source: Source) -> Outline:
         """Parse, and never render."""
 
-    def global_names(self) -> Mapping[str, str]:
-        """The variables that every template gets, each with what provides it."""
+    def global_names(self) -> Collection[str]:
+        """The variables that every template gets."""
 
     def functions(self) -> Iterable[dict[str, Any]]: ...
 

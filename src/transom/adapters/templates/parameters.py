@@ -21,6 +21,8 @@ from transom.adapters.templates.outline import (
     contained,
 )
 
+#: Past this many, a template's further variables are named without their attributes.
+MAX_CHAINS = 1_000
 Names = ChainMap[str, Chain | None]
 
 
@@ -53,25 +55,26 @@ class Analyser:
         self._outlines: dict[Source, Outline] = {}
         self._analyses: dict[Source, Analysis] = {}
         self._open: list[Source] = []
-        #: Open templates that were analysed without an include that leads back to an outer one.
+        #: Templates that were analysed without an include that leads back to an outer one.
+        #: Until the outermost is done they are not analysed again, as for each way through a ring.
         self._partial: set[Source] = set()
 
     def analyse(self, source: Source) -> Analysis:
-        if source in self._analyses:
-            return self._analyses[source]
         if source in self._open:
             self._partial.update(self._open[self._open.index(source) + 1 :])
             return Analysis()
+        if source in self._partial:
+            self._partial.update(self._open[1:])
+        if source in self._analyses:
+            return self._analyses[source]
         self._open.append(source)
         try:
-            analysis = _Rendering(self, source).analysis
+            self._analyses[source] = _Rendering(self, source).analysis
+            return self._analyses[source]
         finally:
             self._open.pop()
-        if source in self._partial:
-            self._partial.remove(source)
-        else:
-            self._analyses[source] = analysis
-        return analysis
+            while self._partial and not self._open:
+                self._analyses.pop(self._partial.pop(), None)
 
     def outline(self, source: Source) -> Outline:
         if source not in self._outlines:
@@ -173,6 +176,7 @@ class _Rendering:
 
     def _read(self, chain: Chain, names: Names, reader: Reader) -> None:
         if free := _resolve(chain, names):
+            free = free if len(self.analysis.reads) < MAX_CHAINS else free[:1]
             known = self.analysis.reads.get(free)
             if known is None or (reader.relation == "own" and known.relation != "own"):
                 self.analysis.reads[free] = reader

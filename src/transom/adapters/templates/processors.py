@@ -4,13 +4,11 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from transom.adapters.source import qualified_name
 from transom.adapters.syntax import definition
 
 
-def provided_names(processors: Iterable[Any]) -> dict[str, str]:
-    """Each name, with the processor that provides it."""
-    return {name: qualified_name(processor) for processor in processors for name in _names(processor)}
+def provided_names(processors: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(name for processor in processors for name in _names(processor)))
 
 
 def _names(processor: Any) -> Iterator[str]:

@@ -26,17 +26,16 @@ class DocumentError(ConfigurationError):
     """The text continues a sentence that begins with the document's name."""
 
 
-def too_large() -> DocumentError:
-    return DocumentError(f"is larger than the limit of {MAX_BYTES // 2**20} MB")
-
-
 def parse(content: bytes) -> Any:
     if len(content) > MAX_BYTES:
-        raise too_large()
+        raise DocumentError(f"is larger than the limit of {MAX_BYTES // 2**20} MB")
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
         raise DocumentError("is not UTF-8 text. Save it as UTF-8") from None
+    # A rough count, before each two or three bytes become an object of fifty.
+    if max(sum(map(text.count, ",[{")), text.count("\n")) > MAX_VALUES:
+        raise DocumentError(f"has more than {MAX_VALUES:,} values")
     if not text.lstrip().startswith("{"):
         return _parse_yaml(text)
     try:

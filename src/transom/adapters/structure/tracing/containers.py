@@ -27,6 +27,8 @@ from transom.adapters.structure.tracing.values import (
     union,
 )
 
+#: Of a string or a list that is built. No name of a template is longer.
+_MAX_LENGTH = 1_000
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[-+ #0-9.]*([a-zA-Z%])")
 _STRING_METHODS = frozenset(
     {"lower", "upper", "strip", "lstrip", "rstrip", "replace", "title", "removesuffix"}
@@ -36,7 +38,7 @@ _STRING_METHODS = frozenset(
 def joined(parts: Iterable[Sequence[str]]) -> Value:
     """Every string that takes one choice from each part."""
     made = ("".join(choice) for choice in islice(product(*parts), MAX_OPTIONS + 1))
-    return union((Known(text),) for text in made)
+    return union((Known(text if len(text) <= _MAX_LENGTH else HOLE),) for text in made)
 
 
 def percent(pattern: str, values: Value) -> Value:
@@ -73,7 +75,8 @@ def string_method(text: str, name: str, arguments: Arguments) -> Value:
 
 def added(left: Option, right: Value) -> Value:
     if isinstance(left, Items):
-        return (Items(left.elements + elements(right), left.label),)
+        both = left.elements + elements(right)
+        return (Items(both, left.label),) if len(both) <= _MAX_LENGTH else UNKNOWN
     if any(isinstance(each, Known) and type(each.it) is str for each in (left, *right)):
         return joined([texts((left,)), texts(right)])
     return UNKNOWN

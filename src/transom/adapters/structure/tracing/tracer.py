@@ -59,7 +59,7 @@ class Tracer:
         match callee:
             case Bound(function, owner):
                 return self.call(known(function), given.after(owner), depth)
-            case Inner(definition, outer, names):
+            case Inner(definition, outer, names) if self._may_call():
                 frame = Frame(self, outer.function, depth, outer.owner)
                 written = written_defaults(definition.args).items()
                 defaults = {name: deferred(node, outer, names) for name, node in written}
@@ -84,10 +84,13 @@ class Tracer:
                 return self.call(target, given, depth + 1) if depth < MAX_DEPTH else UNKNOWN
         return UNKNOWN
 
+    def _may_call(self) -> bool:
+        self._calls += 1
+        return self._calls <= MAX_CALLS
+
     def _function(self, function: FunctionType, given: Arguments, depth: int) -> Value:
         code, module = function.__code__, module_of(function)
-        self._calls += 1
-        if self._calls > MAX_CALLS:
+        if not self._may_call():
             return UNKNOWN
         if convention := conventions.CONVENTIONS.get(f"{module}.{code.co_qualname}"):
             return convention(self, function, given)
