@@ -141,10 +141,8 @@ class MappedCatalog(Catalog):
 
 def kind_of(column: Column, catalog: Catalog) -> Kind:
     declared = column.type.lower()
-    if catalog.dialect == "postgresql":
-        bare = column.type.rpartition(".")[2].strip('"')
-        if any(values and key.name == bare for key, values in catalog.types.items()):
-            return "enum"
+    if column.type.rpartition(".")[2].strip('"') in catalog.enum_names:
+        return "enum"
     if declared == "uuid" and catalog.dialect != "sqlite":
         return "uuid"
     return next((kind for pattern, kind in _KINDS if re.match(pattern, declared)), "other")

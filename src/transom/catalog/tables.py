@@ -1,6 +1,6 @@
 """What a database holds, as reflection and the ORM adapters report it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -103,6 +103,48 @@ class Catalog:
     built_in_functions: frozenset[str] = frozenset()
     #: Every table with every column, where the login may read only a part. Views show what it may not read.
     all_tables: Mapping[TableKey, Table] | None = None
+
+    @property
+    def is_mariadb(self) -> bool:
+        return "mariadb" in self.server.lower()
+
+    @cached_property
+    def enum_names(self) -> frozenset[str]:
+        return frozenset(key.name for key, values in self.types.items() if values)
+
+    def named(self, name: str) -> Sequence[Table]:
+        """The tables of this name in any letter case and any schema."""
+        return self._by_name.get(name.casefold(), ())
+
+    def ancestors(self, key: TableKey) -> list[Table]:
+        return self._reached(key, lambda each: self.tables[each].parents)
+
+    def descendants(self, key: TableKey) -> list[Table]:
+        return self._reached(key, lambda each: self._children.get(each, ()))
+
+    def _reached(self, key: TableKey, step: Callable[[TableKey], Iterable[TableKey]]) -> list[Table]:
+        found, pending = {}, [key]
+        while pending:
+            for other in step(pending.pop()):
+                if other in self.tables and other not in found and other != key:
+                    found[other] = self.tables[other]
+                    pending.append(other)
+        return list(found.values())
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Table]]:
+        found: dict[str, list[Table]] = {}
+        for key, table in self.tables.items():
+            found.setdefault(key.name.casefold(), []).append(table)
+        return found
+
+    @cached_property
+    def _children(self) -> dict[TableKey, list[TableKey]]:
+        found: dict[TableKey, list[TableKey]] = {}
+        for key, table in self.tables.items():
+            for parent in table.parents:
+                found.setdefault(parent, []).append(key)
+        return found
 
     @cached_property
     def whole(self) -> "Catalog":

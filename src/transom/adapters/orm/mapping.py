@@ -28,11 +28,13 @@ class Locator:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._folds = catalog.dialect == "sqlite" or catalog.folds_table_names
-        self._tables = {self._folded(*key): table for key, table in catalog.tables.items()}
 
     def table(self, schema: str | None, name: str) -> Table | None:
-        keys = (self._folded(each, name) for each in ([schema] if schema else self.catalog.search_path))
-        return next((self._tables[key] for key in keys if key in self._tables), None)
+        for each in [schema] if schema else self.catalog.search_path:
+            for table in self.catalog.named(name):
+                if self._folded(*table.key) == self._folded(each, name):
+                    return table
+        return None
 
     def columns(self, schema: str | None, table: str, names: Iterable[str]) -> Columns:
         found = self.table(schema, table)

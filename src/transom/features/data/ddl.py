@@ -58,8 +58,10 @@ class _Script(Spelling):
         views = {key: each for key, each in self._tables.items() if each.kind != "table"}
         if views:
             yield remark("Views")
-        mentions = {key: _names_in(view.definition or "") for key, view in views.items()}
-        needs = {key: [other for other in views if other.name.lower() in mentions[key]] for key in views}
+        needs = {
+            key: sorted(t.key for name in _names_in(view.definition or "") for t in self.catalog.named(name))
+            for key, view in views.items()
+        }
         yield from ("\n".join(self._view(views[key])) for key in _needs_first(needs))
 
     def _postgresql_preamble(self) -> Iterator[str]:
