@@ -1,11 +1,14 @@
 """Hidden tables, masks and row filters give the right rows, not only the same rows."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
 from tests.sql.guarded import guarded
+from transom.catalog.tables import Catalog, Column, ForeignKey, Table, TableKey
 from transom.sql.guard import Guard
+from transom.sql.plan import Access, QueryError
 
 SCRIPT = """
 CREATE TABLE teams (id INTEGER PRIMARY KEY, owner VARCHAR(20));
@@ -259,3 +262,51 @@ def test_a_field_cannot_call_an_unlisted_built_in_function(database):
     for name in ("regclassout", "regroleout", "regprocout"):
         assert db.error(f"SELECT (1259::oid).{name}").code == "refused"
     assert db.rows("SELECT (p).name, (p).size FROM (SELECT ROW('a', 1)::pair p) t") == [("a", 1)]
+
+
+def test_a_masked_column_can_be_grouped_beside_the_key_of_its_row(db):
+    for query in (
+        "SELECT u.id, u.password, count(*) FROM users u, sales s GROUP BY u.id, u.password",
+        "WITH u AS (SELECT * FROM users) SELECT u.id, u.password, count(*) FROM u, sales GROUP BY 1, 2",
+        "SELECT DISTINCT u.id, u.password, 3 FROM users u, sales s",
+    ):
+        assert db.rows(query) == [(1, "***", 3)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT DISTINCT a.id, b.password FROM users a, users b",
+        "SELECT DISTINCT s.id, u.password FROM sales s, users u",
+        "SELECT DISTINCT id, password FROM (SELECT a.id, b.password FROM users a, users b) x",
+        "WITH u AS (SELECT * FROM users) SELECT DISTINCT a.id, b.password FROM u a, u b",
+        "SELECT count(*) FROM users a, users b GROUP BY a.id, b.password",
+        "SELECT count(*) FROM (SELECT * FROM users UNION ALL SELECT * FROM users) u GROUP BY id, password",
+    ],
+)
+def test_the_key_of_another_row_does_not_decide_a_masked_column(db, query):
+    assert "users.password is masked" in db.error(query).summary
+
+
+@pytest.mark.parametrize(
+    ("engine", "keys"), [("postgresql", "ROLLUP (password, id)"), ("mysql", "password, id WITH ROLLUP")]
+)
+def test_a_rollup_does_not_group_a_masked_column(engine, keys):
+    users = Table(
+        TableKey("main", "users"), (Column("id", "int"), Column("password", "text")), primary_key=("id",)
+    )
+    with pytest.raises(QueryError, match="is masked"):
+        Guard(Catalog(engine, {users.key: users}, ("main",))).plan(
+            f"SELECT count(*) FROM users GROUP BY {keys}"
+        )
+
+
+def test_a_secret_is_followed_along_a_chain_of_keys_of_any_length():
+    keys = [TableKey("main", f"t{number}") for number in range(2000)]
+    tables = {
+        key: Table(key, (Column("code", "text"),), foreign_keys=(ForeignKey(("code",), target, ("code",)),))
+        for key, target in pairwise(keys)
+    }
+    catalog = Catalog("sqlite", tables, ("main",))
+    assert not any(map(Guard(catalog).masked, tables))
+    assert Guard(catalog, Access(masked=frozenset([(keys[-2], "code")]))).masked(keys[0]) == {"code"}

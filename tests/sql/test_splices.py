@@ -155,3 +155,23 @@ def test_a_table_is_kept_apart_however_it_is_written(people):
         text = query.format(*parts)
         assert sorted(database.rows(text, guard)) == [(1,), (3,), (6,)], text
         assert database.rows(f"SELECT (SELECT COUNT(*) FROM ({text}) n)", guard) == [(3,)], text
+
+
+IDIOMS = {
+    "sqlite": [],
+    "postgresql": [
+        "SELECT o.id, COUNT(c.*) FROM sales o LEFT JOIN {c} c ON c.id = o.buyer GROUP BY 1",
+        "SELECT c.id AS person, c.name FROM {c} c GROUP BY person",
+        "SELECT c.name, o.total FROM {c} c, sales o GROUP BY (c.id, o.id)",
+        "SELECT r.grade FROM {c} c, jsonb_populate_record(NULL::staff, jsonb_build_object('grade', c.id)) r",
+    ],
+    "mysql": ["SELECT c.rep, COUNT(*) FROM {c} c GROUP BY c.rep DESC"],
+}
+
+
+def test_an_engines_own_idioms_answer_as_on_the_twin(people):
+    database, guard = people
+    for text in ["SELECT c.id, c.password FROM {c} c GROUP BY c.password, c.id", *IDIOMS[database.dialect]]:
+        expected = in_any_order(database.read(text.format(c="twin")).rows)
+        for table in ("masked", "filtered"):
+            assert in_any_order(database.rows(text.format(c=table), guard)) == expected, text

@@ -27,12 +27,12 @@ def bound_filter(predicate: str, principal: Principal, dialect: Dialect) -> str:
 
 def filter_faults(predicate: str, catalog: Catalog, keys: Iterable[TableKey]) -> list[str]:
     """Say what is wrong with a filter on these tables, whoever the caller is."""
-    from transom.sql.policy import Policy
+    from transom.sql.filters import Filters
 
     dialect = catalog.dialect
     try:
         text = bind(predicate, dict.fromkeys(parameters(predicate, dialect), "0"), dialect)
     except QueryError as error:
         return [f"The row filter cannot be read. {error.summary}"]
-    policy = Policy(catalog, Access())
-    return [fault for key in keys if (fault := policy.filter_fault(text, catalog.tables[key]))]
+    filters = Filters(catalog, Access())
+    return [fault for key in keys if (fault := filters.fault(text, catalog.tables[key]))]

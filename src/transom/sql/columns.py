@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from sqlglot import exp
 
@@ -12,7 +13,7 @@ from transom.sql.lexer import Piece, Token
 from transom.sql.lookup import Lookup
 from transom.sql.plan import QueryError
 from transom.sql.quoting import fold
-from transom.sql.scopes import NO_SECRETS, Field, Output, Scope, Source
+from transom.sql.scopes import Field, Output, Scope, Source, secrets_of
 from transom.sql.screening import LOOK_UP, refusal
 from transom.sql.structure import Structure, not_understood, syntax_error
 
@@ -109,7 +110,7 @@ class Columns:
             self.types[id(column)] = found[0].type
             return found[0]
         if found:
-            return Field(name, NO_SECRETS.union(*(known.secrets for known in found)))
+            return Field(name, secrets_of(found))
         if token.key not in _NOT_COLUMNS:
             self.unresolved.append(token)
         return Field(name)
@@ -145,7 +146,7 @@ class Columns:
         if not names:
             return output
         if output.is_open:
-            secrets = NO_SECRETS.union(*(known.secrets for known in output.fields))
+            secrets = secrets_of(output.fields)
             return Output([Field(name, secrets) for name in names], self.dialect == "postgresql")
         renamed = [known._replace(name=name) for known, name in zip(output.fields, names, strict=False)]
         return Output(renamed + output.fields[len(names) :])
@@ -155,30 +156,33 @@ class Columns:
         restricted = [
             s for s in scope.sources if s.exposure and (s.exposure.masked or s.exposure.is_filtered)
         ]
-        if not restricted or clause.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+        if not restricted:
             return
         items = clause.parent.expressions if clause.parent else []
-        for key in map(_unwrapped, clause.expressions):
-            column = key
-            if isinstance(key, exp.Literal) and key.is_number and 0 < self.ordinal(key) <= len(items):
-                leading = items[: self.ordinal(key)]
-                column = key if any(item.is_star for item in leading) else leading[-1].unalias()
+        numbered = [item.unalias() for item in takewhile(lambda item: not item.is_star, items)]
+        aliased = {self.name(i.args["alias"]): i.this for i in items if isinstance(i, exp.Alias)}
+        for key in (part for each in clause.expressions for part in _unwrapped(each)):
+            column, start = key, key.parts[0] if isinstance(key, exp.Column) else key
+            if isinstance(key, exp.Literal) and key.is_number and 0 < self.ordinal(key) <= len(numbered):
+                column = numbered[self.ordinal(key) - 1]
+            elif isinstance(key, exp.Column) and not key.table:
+                name = self.name(key.this)
+                if not any(source.is_open or source.matches(name) for source in scope.sources):
+                    column = aliased.get(name, key)
             if isinstance(column, exp.Column) and not column.is_star:
                 name = self.name(column.this)
                 for source in self.sources(column, scope)[:1] if column.table else restricted:
                     if source in restricted and source.exposure and name in source.exposure.table.primary_key:
                         source.grouped_items = items
-                        source.grouped_by[name] = self.structure.position(
-                            column.parts[0] if column is key else key
-                        )
+                        source.grouped_by[name] = self.structure.position(start)
 
     def references(self, source: Source) -> Iterator[exp.Column]:
         """The names and stars in a grouped SELECT's own list that may mean this source's columns."""
         for item in source.grouped_items:
-            for column in item.find_all(exp.Column):
+            for column in item.walk(prune=lambda node: isinstance(node, exp.Select)):
                 qualifier = column.args.get("table")
                 if (
-                    column.parent_select is item.parent
+                    isinstance(column, exp.Column)
                     and (column is item or not column.is_star)
                     and (not qualifier or self.lookup.written(self.token(qualifier)) == source.alias)
                 ):
@@ -189,6 +193,8 @@ class Columns:
         for source in sources[: 1 if self.dialect == "postgresql" else None]:
             if found := source.matches(name):
                 return found
+        if sources and sources[0].is_open and not secrets_of(sources[0].fields):
+            return [Field(name)]  # `Routines` refuses it if it could be a call
         if self.dialect != "postgresql":
             return []
         # PostgreSQL reads `t.name` as the call `name(t)` when t has no such column.
@@ -196,10 +202,10 @@ class Columns:
         if not sources:
             summary = f"{written} names a table or alias that is not in the FROM clause."
             raise QueryError("unknown_column", summary)
-        if sources[0].is_function or sources[0].is_open:
+        if sources[0].is_open or "" in sources[0].by_name:
             raise refusal(
                 f"{written} is not a known column, and could call a function.",
-                "Name the function's columns in its alias, as in AS t(a, b).",
+                "Name the columns in the alias, as in AS t(a, b), or give each its own with AS.",
             )
         if any(routine.name == name for routine in self.lookup.catalog.functions):
             raise refusal(f"{written} is no column: it would call the function {name}().", LOOK_UP)
@@ -210,22 +216,22 @@ class Columns:
         is_open = False
         is_label = re.search(r"[(+*/|]", name)  # a subquery's column without an alias, such as "count(*)"
         for level in scope.outwards():
-            found += [output for output in level.outputs if output.name == name]
+            found += level.outputs_by_name.get(name, ())
             if own := [known for source in level.sources for known in source.matches(name)]:
                 return own + [output for output in found if output.secrets and output not in own]
             is_open = is_open or any(s.is_open or (is_label and "" in s.by_name) for s in level.sources)
         if self.dialect == "postgresql":
             for source in (s for level in scope.outwards() for s in level.sources if s.alias == name):
                 source.starred = True
-                return [Field("", source.secrets, "record")]
+                return [Field("", secrets_of(source.fields), "record")]
         if self.dialect == "sqlite" and token.text[0] == '"' and not found and not is_open:
             # SQLite would take it for a string, and answer wrongly without a word.
             raise unknown_column(token.text)
         return found
 
 
-def _unwrapped(node: exp.Expr) -> exp.Expr:
-    return node.this if isinstance(node, exp.Paren) else node
+def _unwrapped(node: exp.Expr) -> list[exp.Expr]:
+    return list(node.iter_expressions()) if isinstance(node, (exp.Paren, exp.Tuple)) else [node]
 
 
 def unknown_column(written: str) -> QueryError:

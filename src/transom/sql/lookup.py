@@ -25,7 +25,6 @@ class Lookup:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.dialect = catalog.dialect
-        self._tables = {(self.stored(k.schema), self.stored(k.name)): t for k, t in catalog.tables.items()}
         self._path = [self.stored(schema) for schema in catalog.search_path]
 
     def stored(self, name: str, *, quoted: bool = True) -> str:
@@ -43,10 +42,11 @@ class Lookup:
         names = [self.written(part) for part in parts]
         if len(names) > (3 if self.dialect == "postgresql" else 2):
             return None
+        candidates = [t for t in self.catalog.named(names[-1]) if self.stored(t.key.name) == names[-1]]
         for schema in names[-2:-1] or self._path:
-            table = self._tables.get((schema, names[-1]))
-            if table is not None and not (is_hidden and is_hidden(table.key)):
-                return table
+            for table in candidates:
+                if self.stored(table.key.schema) == schema and not (is_hidden and is_hidden(table.key)):
+                    return table
         return None
 
     def is_system_name(self, name: str) -> bool:

@@ -1,9 +1,7 @@
 """Which columns of a stored table are masked: secrets, and every column that holds a copy of one."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
 from transom.catalog.tables import Catalog, Column, Table, TableKey
 from transom.sql.credentials import holds_credential
@@ -15,11 +13,13 @@ class Masks:
         self._catalog = catalog
         self._masked = {(key, name.lower()) for key, name in access.masked}
         self._released = {(key, name.lower()) for key, name in access.unmasked} - self._masked
+        #: Columns that a search has cleared, which keys shared by many tables would reach again and again.
+        self._harmless: set[tuple[TableKey, str]] = set()
 
     def of_table(self, table: Table) -> frozenset[str]:
-        names = {column.name for column in table.columns if self._holds_secret(table, column, set())}
+        names = {column.name for column in table.columns if self._holds_secret(table, column)}
         if self._catalog.dialect == "postgresql":  # a parent shows its children's rows
-            for child in self.descendants(table.key):
+            for child in self._catalog.descendants(table.key):
                 secret = {column.name for column in child.columns if self.is_named(child, column)}
                 names |= {
                     c.name for c in table.columns if c.name in secret and not self.is_released(table.key, c)
@@ -38,39 +38,21 @@ class Masks:
     def is_released(self, key: TableKey, column: Column) -> bool:
         return (key, column.name.lower()) in self._released
 
-    def ancestors(self, key: TableKey) -> list[Table]:
-        return self._reach(key, {}, upwards=True)
-
-    def descendants(self, key: TableKey) -> list[Table]:
-        return self._reach(key, self._children, upwards=False)
-
-    def _reach(
-        self, key: TableKey, children: dict[TableKey, list[TableKey]], *, upwards: bool
-    ) -> list[Table]:
-        tables, found, pending = self._catalog.tables, {}, [key]
+    def _holds_secret(self, table: Table, column: Column) -> bool:
+        seen: set[tuple[TableKey, str]] = set()
+        pending = [(table, column)]
         while pending:
-            current = pending.pop()
-            for other in tables[current].parents if upwards else children.get(current, ()):
-                if other in tables and other not in found and other != key:
-                    found[other] = tables[other]
-                    pending.append(other)
-        return list(found.values())
-
-    @cached_property
-    def _children(self) -> dict[TableKey, list[TableKey]]:
-        children = defaultdict(list)
-        for table in self._catalog.tables.values():
-            for parent in table.parents:
-                children[parent].append(table.key)
-        return children
-
-    def _holds_secret(self, table: Table, column: Column, seen: set[tuple[TableKey, str]]) -> bool:
-        if self.is_named(table, column):
-            return True
-        if (table.key, column.name) in seen or self.is_released(table.key, column):
-            return False
-        seen.add((table.key, column.name))
-        return any(self._holds_secret(*origin, seen) for origin in self._origins(table, column))
+            table, column = pending.pop()
+            place = (table.key, column.name)
+            if place in seen or place in self._harmless:
+                continue
+            if self.is_named(table, column):
+                return True
+            seen.add(place)
+            if not self.is_released(table.key, column):
+                pending += self._origins(table, column)
+        self._harmless.update(seen)
+        return False
 
     def _origins(self, table: Table, column: Column) -> Iterator[tuple[Table, Column]]:
         """The columns whose values this one repeats or is computed from."""

@@ -15,28 +15,30 @@ from transom.sql.scopes import Source
 NO_MERGE = " HAVING TRUE"
 _AFTER_GROUPING = ("expressions", "having", "order")
 _NEVER_MERGED = ("group", "having", "distinct", "limit")
+#: The SELECTs around a node, innermost first, each with the clause that holds the node.
+_Enclosing = tuple[tuple[exp.Select, str | None], ...]
 
 
 def unmerged(analysis: Analysis) -> set[Source]:
     columns, selects = analysis.columns, analysis.resolver.selects
-    if not analysis.resolver.is_mariadb or len(selects) < 2:
+    if not columns.lookup.catalog.is_mariadb or len(selects) < 2:
         return set()
     scopes = {id(select): scope for select, scope in selects}
     grouped = {id(select) for select, _ in selects if select.args.get("group") or select.find(exp.Window)}
     found: set[Source] = set()
-    for column in columns.structure.root.find_all(exp.Column):
+    for column, enclosing, is_sought in _references(columns.structure.root):
         if column.is_star or columns.structure.position(column.this) not in columns.seen:
             continue
         name, qualifier = columns.name(column.this), column.args.get("table")
         alias = qualifier and columns.lookup.written(columns.token(qualifier))
-        inner: list[str] = []
-        for select, clause in _enclosing(column):
+        inner: list[str | None] = []
+        for select, clause in enclosing:
             sources = scopes[id(select)].sources if id(select) in scopes else []
             if owners := [s for s in sources if (s.alias == alias if alias else name in s.by_name)]:
                 if (
                     (inner and clause == "having")
                     or any(each in _AFTER_GROUPING for each in inner)
-                    or (id(select) in grouped and (inner or _is_sought_in_subquery(column)))
+                    or (id(select) in grouped and (inner or is_sought))
                 ):
                     found.update(owners)
                 break
@@ -56,20 +58,21 @@ def mergeable_span(source: Source, analysis: Analysis) -> range | None:
     closing = analysis.found.closing
     alias = analysis.columns.structure.position(source.subquery.args["alias"].this)
     end = alias - 1 - (analysis.tokens[alias - 1].key == "AS")
-    start = next(opening for opening, partner in closing.items() if partner == end)
-    return range(start, closing.get(alias + 1, alias) + 1)
+    return range(analysis.found.opening[end], closing.get(alias + 1, alias) + 1)
 
 
-def _enclosing(node: exp.Expr) -> Iterator[tuple[exp.Select, str]]:
-    """Each SELECT around a node, innermost first, with the clause that holds the node."""
-    while node.parent is not None:
-        if isinstance(node.parent, exp.Select):
-            yield node.parent, node.arg_key or ""
-        node = node.parent
-
-
-def _is_sought_in_subquery(column: exp.Column) -> bool:
-    test = column.find_ancestor(exp.Predicate, exp.Select)
-    if isinstance(test, exp.In):
-        return bool(test.args.get("query"))
-    return test is not None and isinstance(test.args.get("expression"), (exp.Any, exp.All))
+def _references(root: exp.Expr) -> Iterator[tuple[exp.Column, _Enclosing, bool]]:
+    """Each column, the SELECTs around it, and whether it is sought in a subquery by IN, ANY or ALL."""
+    pending: list[tuple[exp.Expr, _Enclosing, bool]] = [(root, (), False)]
+    while pending:
+        node, enclosing, is_sought = pending.pop()
+        if isinstance(node, exp.Column):
+            yield node, enclosing, is_sought
+        elif isinstance(node, exp.Select):
+            pending += ((part, ((node, part.arg_key), *enclosing), False) for part in node.iter_expressions())
+        else:
+            if isinstance(node, exp.In):
+                is_sought = bool(node.args.get("query"))
+            elif isinstance(node, exp.Predicate):
+                is_sought = isinstance(node.args.get("expression"), (exp.Any, exp.All))
+            pending += ((part, enclosing, is_sought) for part in node.iter_expressions())

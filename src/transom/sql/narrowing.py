@@ -15,7 +15,7 @@ from transom.catalog.tables import Column, Dialect
 from transom.sql.analysis import Analysis
 from transom.sql.keywords import RESERVED, words
 from transom.sql.lexer import Token
-from transom.sql.quoting import fold, quote_name
+from transom.sql.quoting import quote_name
 from transom.sql.scopes import Scope, Source
 
 #: What may follow the column, with each literal written as its kind.
@@ -79,10 +79,9 @@ def _conditions(select: exp.Select, analysis: Analysis) -> Iterator[tuple[exp.Co
 def _conjuncts(inside: int, analysis: Analysis) -> list[range]:
     """Split the WHERE clause around a token at each AND. It gives nothing unless all must hold."""
     tokens, closing = analysis.tokens, analysis.found.closing
-    opening = {end: start for start, end in closing.items()}
     index = inside
     while index >= 0 and tokens[index].key not in ("WHERE", "("):
-        index = opening.get(index, index) - 1
+        index = analysis.found.opening.get(index, index) - 1
     if index < 0 or tokens[index].key != "WHERE":
         return []
     spans, start, betweens = [], index + 1, 0
@@ -117,8 +116,8 @@ def _owner(reference: exp.Column, scope: Scope, analysis: Analysis) -> tuple[Sou
     exposure, relation = source.exposure, source.relation
     if exposure is None or relation is None or relation.column_names or exposure.table.kind == "view":
         return None
-    for column in exposure.table.columns:
-        is_stored = column.generated is None and not column.invisible
-        if fold(column.name, columns.dialect) == name and is_stored and column.name not in exposure.masked:
-            return source, exposure.table.key.name, column
-    return None
+    if name not in source.by_name:
+        return None
+    column = exposure.columns[name]
+    is_plain = column.generated is None and column.name not in exposure.masked
+    return (source, exposure.table.key.name, column) if is_plain else None

@@ -5,6 +5,7 @@ a table is read only when this walk and the parser agree that it is there.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from transom.catalog.tables import Dialect
 from transom.sql.keywords import RESERVED, words
@@ -16,6 +17,8 @@ _SELECT_OPTIONS = words("""
     ALL DISTINCT DISTINCTROW HIGH_PRIORITY STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT
     SQL_CACHE SQL_NO_CACHE SQL_CALC_FOUND_ROWS
 """)
+#: Words that some engine lets through as a name, but that continue an expression or a join.
+_NOT_ALIASES = words("FULL OFFSET FETCH FILTER OVER AGAINST ESCAPE ILIKE OPERATOR")
 _MOST_RELATIONS = 500
 SQLITE_ROW_FUNCTIONS = words("JSON_EACH JSON_TREE JSONB_EACH JSONB_TREE")
 
@@ -38,7 +41,7 @@ class Relation:
     has_arguments: bool = False
 
 
-@dataclass(slots=True)
+@dataclass
 class Outline:
     relations: list[Relation] = field(default_factory=list)
     #: Names that are followed by a parenthesis, other than aliases, CTEs and cast types.
@@ -55,6 +58,10 @@ class Outline:
     select_items: list[range] = field(default_factory=list)
     #: Each opening parenthesis and its partner.
     closing: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def opening(self) -> dict[int, int]:
+        return {end: start for start, end in self.closing.items()}
 
 
 @dataclass(slots=True)
@@ -295,7 +302,3 @@ class _Walk:
         if level.item is not None and end > level.item:
             self.found.select_items.append(range(level.item, end))
         level.item = None
-
-
-#: Words that some engine lets through as a name, but that continue an expression or a join.
-_NOT_ALIASES = words("FULL OFFSET FETCH FILTER OVER AGAINST ESCAPE ILIKE OPERATOR")

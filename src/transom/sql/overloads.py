@@ -63,8 +63,7 @@ class Overloads:
             for name, routines in list(defined.items()):
                 if name in granted or all(f"{r.schema}.{name}".lower() in granted for r in routines):
                     del defined[name]
-        enums = {key.name for key, values in catalog.types.items() if values}
-        self._own_families = (enums | {key.name for key in catalog.tables}) - catalog.types_running_code
+        self._catalog = catalog
 
     def check(self, resolver: Resolver) -> None:
         if self._functions:
@@ -121,7 +120,8 @@ class Overloads:
         present |= {token.value.lower() for token in resolver.tokens} | {
             s.exposure.table.key.name for s in resolver.tables if s.exposure
         }
-        if wanted & self._own_families and not wanted & self._own_families & present:
+        own = set(filter(self._is_own_family, wanted))
+        if own and own.isdisjoint(present):
             return False
         node_type = _NODES.get(operator.name)
         if is_implied or node_type is None or len(operator.argument_types) != 2:
@@ -181,7 +181,13 @@ class Overloads:
         for family, pattern in _FAMILIES.items():
             if re.fullmatch(pattern, first):
                 return family
-        return bare if bare in self._own_families else _UNKNOWN
+        return bare if self._is_own_family(bare) else _UNKNOWN
+
+    def _is_own_family(self, name: str) -> bool:
+        """An enum or a table's row, which nothing else is converted to."""
+        catalog = self._catalog
+        is_row = any(table.key.name == name for table in catalog.named(name))
+        return (is_row or name in catalog.enum_names) and name not in catalog.types_running_code
 
 
 def _by_name(routines: Iterable[Routine]) -> dict[str, list[Routine]]:

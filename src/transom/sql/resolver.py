@@ -78,13 +78,15 @@ class Resolver:
             output, read = self.query(node.this, outer, ctes, defines), {"this", "joins"}
         else:
             raise not_understood()
-        scope.outputs = output.fields
+        scope.select(output.fields)
         for key, value in node.args.items():
             if value and key not in read and key not in ("with_", "alias"):
                 if key in ("into", "locks", "laterals", "pivots"):
                     raise not_understood()
-                if key in ("order", "group", "distinct") and isinstance(value, exp.Expr):
-                    self._keys(value, scope, ctes)
+                if isinstance(value, exp.Group):
+                    self._group(value, scope, ctes)
+                elif key in ("order", "distinct") and isinstance(value, exp.Expr):
+                    self._keys(list(value.iter_expressions()), scope, ctes, sorts=key == "order")
                 else:
                     self.read(value, scope, ctes)
         return output
@@ -97,10 +99,10 @@ class Resolver:
             if isinstance(node, list):
                 pending += node
             elif isinstance(node, exp.Column):
-                for known in (
-                    self._expand(node, scope) if node.is_star else [self.columns.resolve(node, scope)]
-                ):
-                    self._use(known.secrets)
+                fields = self._expand(node, scope) if node.is_star else [self.columns.resolve(node, scope)]
+                # count(t.*) asks only whether there is a row.
+                if not (node.is_star and node.parent and self.columns.called(node.parent) == "count"):
+                    self._use_all(fields)
             elif isinstance(node, _QUERIES):
                 output = self.query(node, scope, ctes)
                 if not isinstance(node.parent, exp.Exists):
@@ -110,19 +112,20 @@ class Resolver:
             elif isinstance(node, exp.Expr):
                 pending += node.args.values()
 
-    def _use(self, secrets: Secrets) -> None:
-        if secrets:
-            self.uses.append(secrets)
-
     def _use_all(self, fields: list[Field]) -> None:
         self.uses += [known.secrets for known in fields if known.secrets]
+
+    def _compare_rows(self, fields: list[Field]) -> None:
+        """DISTINCT or GROUP BY. Beside the key of its own row, a masked column tells no more rows apart."""
+        keyed = {known.row for known in fields if known.row and not known.secrets}
+        self._use_all([known for known in fields if known.row not in keyed])
 
     def _with(self, node: exp.Expr, outer: Scope | None, ctes: Ctes) -> Ctes:
         clause = node.args.get("with_")
         if clause is None:
             return ctes
         recursive = self.dialect == "sqlite" or clause.args.get("recursive")
-        sees_later = recursive and (self.dialect != "mysql" or self.is_mariadb)
+        sees_later = recursive and (self.dialect != "mysql" or self.columns.lookup.catalog.is_mariadb)
         ctes, own = dict(ctes), []
         for definition in clause.expressions:
             position = self.columns.structure.position(definition.args["alias"].this)
@@ -138,13 +141,9 @@ class Resolver:
             self._cte_output(cte)
         return ctes
 
-    @property
-    def is_mariadb(self) -> bool:
-        return "mariadb" in self.columns.lookup.catalog.server.lower()
-
     def _cte_name(self, position: int) -> str:
         name = self.columns.lookup.written(self.tokens[position])
-        return name.lower() if self.dialect == "mysql" and self.is_mariadb else name
+        return name.lower() if self.columns.lookup.catalog.is_mariadb else name
 
     def _cte_output(self, cte: Cte) -> Output:
         if not cte.started:
@@ -170,7 +169,7 @@ class Resolver:
             steps.append(left)
         fields, is_open = self.query(steps[-1].this, outer, ctes)
         if defines is not None:
-            defines.output = Output(fields, is_open)
+            defines.output = Output([known._replace(row=()) for known in fields], is_open)
         for step in reversed(steps):
             right = self.query(step.expression, outer, ctes)
             if step.args.get("distinct") or not isinstance(step, exp.Union) or is_open or right.is_open:
@@ -218,13 +217,7 @@ class Resolver:
                 )
         distinct = node.args.get("distinct")
         if distinct and not distinct.args.get("on"):
-            keyed = {
-                secret
-                for s in scope.sources
-                if any(f.is_key and f in fields for f in s.fields)
-                for secret in s.secrets
-            }
-            self._use_all([known for known in fields if not known.secrets <= keyed])
+            self._compare_rows(fields)
         return Output(fields, is_open)
 
     def _expand(self, star: exp.Column, scope: Scope) -> list[Field]:
@@ -242,7 +235,7 @@ class Resolver:
         if isinstance(value, exp.Column) and not value.is_star:
             known = self.columns.resolve(value, scope)
             if known.type == "record" and not self.computes:
-                self._use(known.secrets)
+                self._use_all([known])
             return known._replace(name=self.columns.name(value.this) if alias is None else alias)
         mark = len(self.uses)
         self.read(value, scope, ctes)
@@ -255,28 +248,45 @@ class Resolver:
             del self.uses[mark:]
         return Field(self.columns.label(value) if alias is None else alias, secrets)
 
-    def _keys(self, clause: exp.Expr, scope: Scope, ctes: Ctes) -> None:
+    def _group(self, clause: exp.Group, scope: Scope, ctes: Ctes) -> None:
+        keys: list[exp.Expr] = list(clause.iter_expressions())
+        if clause.find(exp.Rollup, exp.Cube, exp.GroupingSets):  # some groups leave the primary key out
+            self._keys(keys, scope, ctes)
+            return
+        plain: list[Field] = []
+        for key in keys:
+            if isinstance(key, exp.Column) and not key.is_star:
+                plain.append(self.columns.resolve(key, scope))
+            elif isinstance(key, exp.Literal) and key.is_number:
+                plain += self._numbered(key, scope)
+            else:
+                self._keys([key], scope, ctes)
+        self._compare_rows(plain)
+        if self.dialect == "postgresql":
+            self.columns.note_grouping(clause, scope)
+
+    def _keys(self, keys: list[exp.Expr], scope: Scope, ctes: Ctes, *, sorts: bool = False) -> None:
         """ORDER BY, GROUP BY and DISTINCT ON, where a number or a bare name can mean an output column."""
-        keys = list(clause.iter_expressions())
         while keys:
             key = keys.pop()
             if isinstance(key, (exp.Ordered, exp.Paren, exp.Collate, exp.Tuple, exp.Rollup, exp.Cube)):
                 keys += [key.this] if isinstance(key, exp.Collate) else key.iter_expressions()
             elif isinstance(key, exp.Literal) and key.is_number:
-                if any(output.secrets for output in scope.outputs):
-                    ordinal = self.columns.ordinal(key)
-                    self._use_all(scope.outputs[ordinal - 1 : ordinal] if ordinal else [])
-            elif named := self._outputs_named(key, scope) if isinstance(clause, exp.Order) else []:
+                self._use_all(self._numbered(key, scope))
+            elif named := self._outputs_named(key, scope) if sorts else []:
                 self._use_all(named)
             else:
                 self.read(key, scope, ctes)
-        if isinstance(clause, exp.Group) and self.dialect == "postgresql":
-            self.columns.note_grouping(clause, scope)
+
+    def _numbered(self, key: exp.Literal, scope: Scope) -> list[Field]:
+        """The output column at a position, where that matters."""
+        ordinal = self.columns.ordinal(key) if scope.has_masked_output else 0
+        return scope.outputs[ordinal - 1 : ordinal] if ordinal else []
 
     def _outputs_named(self, key: exp.Expr, scope: Scope) -> list[Field]:
         if not isinstance(key, exp.Column) or key.table or key.is_star:
             return []
-        return [output for output in scope.outputs if output.name == self.columns.name(key.this)]
+        return scope.outputs_by_name.get(self.columns.name(key.this), [])
 
     def _joined(self, fields: list[Field], node: exp.Expr, scope: Scope, ctes: Ctes) -> list[Field]:
         """Read a node's joins, and return the columns that `*` stands for."""
@@ -323,6 +333,8 @@ class Resolver:
             source.subquery = node
         else:
             source = self._function(node, inner, scope, ctes)
+        number = len(self.sources)
+        source.fields = [f._replace(row=(*f.row, number)) if f.row else f for f in source.fields]
         scope.sources.append(source)
         self.sources.append(source)
         return self._joined(source.fields, node, scope, ctes)
@@ -338,7 +350,6 @@ class Resolver:
         self.read([call, *(member.this for member in node.args.get("rows_from") or ())], scope, ctes)
         name = self.columns.called(call) if call else ""
         source = self._aliased(node, Output([], True), name)
-        source.is_function = True
         if self.dialect == "sqlite":
             source.fields, source.is_open = [Field(column) for column in _SQLITE_JSON_COLUMNS], False
         elif self.dialect == "postgresql" and not source.fields:

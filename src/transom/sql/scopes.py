@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from transom.catalog.tables import Table
+from transom.catalog.tables import Column, Dialect, Table
 from transom.sql.outline import Relation
+from transom.sql.quoting import fold
 
 #: Masked columns, as `table.column`, on which a value depends.
 Secrets = frozenset[str]
 NO_SECRETS: Secrets = frozenset()
+_ROW_NUMBERS = {"sqlite": ("rowid", "oid", "_rowid_"), "mysql": ("_rowid",), "postgresql": ()}
+_POSTGRESQL_SYSTEM_COLUMNS = ("ctid", "tableoid", "xmin", "xmax", "cmin", "cmax")
 
 
 class Field(NamedTuple):
@@ -22,8 +25,20 @@ class Field(NamedTuple):
     name: str
     secrets: Secrets = NO_SECRETS
     type: str = ""
-    #: It alone tells its table's rows apart.
-    is_key: bool = False
+    #: For a masked column, and for the primary key beside it: the FROM items by which it came, in order.
+    #: Two that came the same way are of one row.
+    row: tuple[int, ...] = ()
+
+
+def _by_name(fields: list[Field]) -> dict[str, list[Field]]:
+    found: dict[str, list[Field]] = {}
+    for known in dict.fromkeys(fields):
+        found.setdefault(known.name, []).append(known)
+    return found
+
+
+def secrets_of(fields: list[Field]) -> Secrets:
+    return NO_SECRETS.union(*(known.secrets for known in fields))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +46,8 @@ class Exposure:
     """How one caller sees one table or view."""
 
     table: Table
+    #: By their folded names.
+    columns: dict[str, Column]
     fields: tuple[Field, ...]
     #: Columns that `*` leaves out.
     extras: tuple[Field, ...]
@@ -45,6 +62,30 @@ class Exposure:
         return self.predicate is not None or self.body is not None
 
 
+def exposure_of(table: Table, dialect: Dialect, masked: frozenset[str] = frozenset()) -> Exposure:
+    def secrets(*names: str) -> Secrets:
+        return frozenset(f"{table.key.name}.{name}" for name in names if name in masked) or NO_SECRETS
+
+    shown: list[Field] = []
+    extras: list[Field] = []
+    for column in table.columns:
+        is_traced = column.name in masked or (masked and table.primary_key == (column.name,))
+        known = Field(
+            fold(column.name, dialect), secrets(column.name), column.type, (0,) if is_traced else ()
+        )
+        (extras if column.invisible else shown).append(known)
+    if table.kind != "view":
+        taken = {known.name for known in shown + extras}
+        # A row number is another name for an integer primary key.
+        extras += [
+            Field(name, secrets(*table.primary_key)) for name in _ROW_NUMBERS[dialect] if name not in taken
+        ]
+        if dialect == "postgresql":
+            extras += map(Field, _POSTGRESQL_SYSTEM_COLUMNS)
+    columns = {fold(column.name, dialect): column for column in table.columns}
+    return Exposure(table, columns, tuple(shown), tuple(extras), masked)
+
+
 @dataclass(eq=False)
 class Source:
     """One item of a FROM clause."""
@@ -53,7 +94,6 @@ class Source:
     fields: list[Field]
     #: It may have more columns than we know.
     is_open: bool = False
-    is_function: bool = False
     #: The names of its columns are those that such a function usually has.
     is_guessed: bool = False
     relation: Relation | None = None
@@ -73,10 +113,7 @@ class Source:
 
     @cached_property
     def by_name(self) -> dict[str, list[Field]]:
-        found: dict[str, list[Field]] = {}
-        for known in self.fields:
-            found.setdefault(known.name, []).append(known)
-        return found
+        return _by_name(self.fields)
 
     def matches(self, name: str) -> list[Field]:
         found = self.by_name.get(name, [])
@@ -86,10 +123,6 @@ class Source:
             self.named[name] = None
         return found
 
-    @property
-    def secrets(self) -> Secrets:
-        return NO_SECRETS.union(*(known.secrets for known in self.fields))
-
 
 @dataclass(slots=True)
 class Scope:
@@ -97,6 +130,12 @@ class Scope:
     sources: list[Source] = field(default_factory=list)
     #: The select list, once it has been read.
     outputs: list[Field] = field(default_factory=list)
+    outputs_by_name: dict[str, list[Field]] = field(default_factory=dict)
+    has_masked_output: bool = False
+
+    def select(self, fields: list[Field]) -> None:
+        self.outputs, self.outputs_by_name = fields, _by_name(fields)
+        self.has_masked_output = any(known.secrets for known in fields)
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self

@@ -183,7 +183,6 @@ class Splices:
     def _select_list(self, source: Source, exposure: Exposure) -> str:
         names = [column.name for column in exposure.table.columns if not column.invisible]
         secret = set(exposure.masked)
-        stored = {fold(column.name, self._dialect): column.name for column in exposure.table.columns}
         for extra in exposure.extras:
             if extra.name in source.named:
                 if source.starred:
@@ -191,7 +190,7 @@ class Splices:
                         f"{extra.name} cannot be combined with * on {exposure.table.key.name}.",
                         "Name the columns you need instead of *.",
                     )
-                names.append(stored.get(extra.name, extra.name))
+                names.append(exposure.columns.get(extra.name, extra).name)
                 secret |= {names[-1]} if extra.secrets else set()
         mask = f"'{MASK}'::text" if self._dialect == "postgresql" else f"'{MASK}'"
         # SQLite would read a quoted name that the table has lost as a string, but not a qualified one.

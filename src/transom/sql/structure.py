@@ -134,6 +134,10 @@ def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str
                 parts[index] = quote_name("n", dialect)
         elif token.key == "USING" and tokens[index + 1].key in ("<", ">", "<=", ">="):
             parts[index : index + 2] = "", ""
+        elif token.key == "IN" and _is_literal_list(tokens, index + 1, found):
+            _replace(parts, range(index + 2, found.closing[index + 1]), parts[index + 2])
+        elif dialect == "mysql" and token.key in ("ASC", "DESC"):  # they can follow a key of GROUP BY too
+            parts[index] = ""
         elif dialect == "mysql" and token.key in _UNIT_PAIRS:
             parts[index] = "DAY"
         elif (
@@ -156,6 +160,16 @@ def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str
     for index in found.cte_names + found.aliases:
         parts[index] = quote_name("n", dialect)
     return parts
+
+
+def _is_literal_list(tokens: list[Token], opening: int, found: Outline) -> bool:
+    """Its first literal can stand for them all, which spares the parser a long list."""
+    inner = tokens[opening + 1 : found.closing.get(opening, opening)]
+    return (
+        len(inner) % 2 == 1
+        and all(token.slot >= 0 for token in inner[::2])
+        and all(token.key == "," for token in inner[1::2])
+    )
 
 
 def _part(token: Token, dialect: Dialect) -> str:

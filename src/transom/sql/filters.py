@@ -1,0 +1,90 @@
+"""The owner's row filters, as conditions that can be put into any query."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from transom.catalog.tables import Catalog, Table, TableKey
+from transom.sql.analysis import analyse
+from transom.sql.lexer import Token, split
+from transom.sql.lookup import Lookup
+from transom.sql.plan import Access, QueryError
+from transom.sql.quoting import literal, quote_name
+from transom.sql.scopes import Exposure, exposure_of
+from transom.sql.splices import Splices
+
+
+class Filters:
+    def __init__(self, catalog: Catalog, access: Access) -> None:
+        self._lookup = Lookup(catalog)
+        self._dialect = catalog.dialect
+        self._hidden = access.hidden
+        self._filters: dict[TableKey, list[str]] = defaultdict(list)
+        for key, predicate in sorted(access.row_filters):
+            self._filters[key].append(predicate)
+
+    def fault(self, predicate: str, table: Table) -> str | None:
+        """Why a row filter cannot be applied to its table, if it cannot."""
+        try:
+            self._compile(predicate, table, table, (table.key,))
+        except QueryError as error:
+            return error.summary
+        return None
+
+    def predicate(self, table: Table, within: tuple[TableKey, ...] = ()) -> str | None:
+        """All that a row of this table must meet. `within` holds the filters that led here."""
+        if table.key in within or not (self._filters or self._hidden):
+            return None
+        within = (*within, table.key)
+        inherits = self._dialect == "postgresql"
+        conditions = [
+            self._compile(predicate, owner, table, within)
+            for owner in [table, *(self._lookup.catalog.ancestors(table.key) if inherits else ())]
+            for predicate in self._filters.get(owner.key, ())
+        ]
+        for child in self._lookup.catalog.descendants(table.key) if inherits else ():
+            own = ["FALSE"] if child.key in self._hidden else self._filters.get(child.key, [])
+            for predicate in own:
+                family = [child, *self._lookup.catalog.descendants(child.key)]
+                names = ", ".join(
+                    f"{literal(self._lookup.qualified(t.key), 'postgresql')}::regclass" for t in family
+                )
+                conditions.append(
+                    f"(tableoid NOT IN ({names}) OR {self._compile(predicate, child, table, within)})"
+                )
+        return " AND ".join(conditions) or None
+
+    def _compile(self, predicate: str, owner: Table, table: Table, within: tuple[TableKey, ...]) -> str:
+        """The owner's predicate, with every name tied down so that the caller's query cannot capture it."""
+
+        def expose(name: list[Token]) -> Exposure:
+            found = self._lookup.find(name)
+            if found is None:
+                raise QueryError("unknown_table", "It names a table that does not exist.")
+            return replace(
+                exposure_of(found, self._dialect), predicate=self.predicate(found, (*within, owner.key))
+            )
+
+        alias = quote_name(owner.key.name, self._dialect)
+        try:
+            pieces = split(
+                f"SELECT 1 FROM {self._lookup.qualified(table.key)} {alias} WHERE ({predicate}\n)",
+                self._dialect,
+            )
+            analysis = analyse(pieces, self._lookup, expose, None)
+            if analysis.columns.unresolved:
+                raise QueryError(
+                    "unknown_column", f"Column {analysis.columns.unresolved[0].value} does not exist."
+                )
+            start = analysis.found.relations[0].span.stop + 1
+            if analysis.found.closing.get(start) != len(analysis.tokens) - 1:
+                raise QueryError("syntax", "Its parentheses do not match.")
+            splices = Splices(analysis, embedded=True)
+        except QueryError as error:
+            raise QueryError(
+                "forbidden",
+                f"The row filter on {table.key.name} cannot be applied. {error.summary}",
+                hint="Ask the owner to correct the filter.",
+            ) from None
+        for index in analysis.resolver.tables[0].name_tokens:
+            splices.replaced[index] = quote_name(table.key.name, self._dialect)
+        return splices.template(range(start, len(analysis.tokens))).fill(pieces)
