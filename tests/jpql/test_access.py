@@ -1,9 +1,13 @@
 import json
 
 from tests.data.support import ask, download, error, member, rows, search
+from tests.sql.guarded import catalog_of
 from transom import Server
 from transom.data.database import Database
 from transom.data.entities import entity_items
+from transom.sql.guard import Guard
+from transom.sql.jpql.model import model_of
+from transom.sql.plan import Access
 from transom.testing import Client
 
 
@@ -127,3 +131,18 @@ def test_tables_with_composite_double_masked_or_no_keys(dialect, make_database):
     ambiguous = jpql(client, "SELECT SIZE(p.transfers) FROM Person p")["error"]
     assert "transfers_by_receiver" in ambiguous["hint"]
     server.close()
+
+
+def test_a_masked_field_can_be_grouped_only_beside_its_key(mapped):
+    query = "SELECT c.password, COUNT(c) FROM Customer c WHERE c.id < 3 GROUP BY c.password"
+    assert jpql(mapped, f"{query}, c.id")["rows"] == [["***", 1], ["***", 1]]
+    assert "is masked" in jpql(mapped, f"{query}, c.name")["error"]["summary"]
+
+
+def test_tenants_share_a_model_and_other_callers_do_not():
+    catalog = catalog_of("sqlite", orders="id tenant")
+    (key,) = catalog.tables
+    one, other = (Guard(catalog, Access(row_filters=frozenset([(key, f"tenant = {n}")]))) for n in (1, 2))
+    assert model_of(one) is model_of(other)
+    assert model_of(one).find("Order")
+    assert not model_of(Guard(catalog, Access(hidden=frozenset([key])))).find("Order")

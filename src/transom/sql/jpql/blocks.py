@@ -9,7 +9,7 @@ from transom.catalog.entities import Columns, Entity, Link, Relation
 from transom.sql.jpql.model import Model
 from transom.sql.jpql.problems import Problem, invalid, unsupported
 from transom.sql.jpql.sources import LINK_TABLE, Source, equalities
-from transom.sql.jpql.syntax import Node, Select
+from transom.sql.jpql.syntax import Chain, Node, Select
 from transom.sql.jpql.values import Value
 
 #: MySQL joins no more than 61 tables, and SQLite 64.
@@ -30,6 +30,32 @@ class Use(NamedTuple):
     source: Source
     sql: str
     at: int
+
+
+class Groups:
+    """The keys of GROUP BY."""
+
+    def __init__(self) -> None:
+        self.sql: set[str] = set()
+        #: The same in order, with a composite key as its parts.
+        self.columns: dict[str, None] = {}
+        #: How many operators the keys that are chains have.
+        self.chain_lengths: set[int] = set()
+        self._by_syntax: dict[str, Value] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.sql)
+
+    def add(self, value: Value, node: Node | None = None) -> None:
+        self.sql.add(value.sql)
+        self.columns |= dict.fromkeys(value.parts or (value.sql,))
+        if node is not None:
+            self._by_syntax.setdefault(repr(node), value)
+        if isinstance(node, Chain):
+            self.chain_lengths.add(len(node.operators))
+
+    def written_as(self, node: Node) -> Value | None:
+        return self._by_syntax.get(repr(node))
 
 
 @dataclass(slots=True)
@@ -61,7 +87,7 @@ class Block:
         self.conditions: list[str] = []
         #: The clause in hand. `LEFT JOIN` for the condition of one, which is a block of its own.
         self.clause = "FROM"
-        self.groups: list[tuple[Node, Value]] = []
+        self.groups = Groups()
         self.uses: list[Use] = []
         self.aggregates = False
         self.in_aggregate = False

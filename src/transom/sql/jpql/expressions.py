@@ -18,15 +18,13 @@ MAX_SQL_LENGTH = 200_000
 
 def evaluate(node: Node, block: Block, like: Value | None) -> Value:
     grouped = bool(block.groups) and not block.in_aggregate and block.clause != "GROUP BY"
-    if grouped:
-        for expression, value in block.groups:
-            if expression == node:
-                return _of_group(value, node, block)
+    if grouped and (key := block.groups.written_as(node)):
+        return _of_group(key, node, block)
     used = len(block.uses)
     value = _compile(node, block, like)
     if len(value.sql) > MAX_SQL_LENGTH:
         raise Problem("refused", "This expression is too large.", node.at, "Simplify it.")
-    if grouped and value.literal is None and any(value.sql == group.sql for _, group in block.groups):
+    if grouped and value.literal is None and value.sql in block.groups.sql:
         del block.uses[used:]
         return _of_group(value, node, block)
     return value

@@ -3,17 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Generic, TypeVar
-from weakref import WeakKeyDictionary, proxy
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache, partial
+from typing import Generic, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from transom.catalog.entities import Entity, Field, MappedCatalog, Relation
-from transom.catalog.tables import TableKey
+from transom.catalog.tables import Catalog, TableKey
+from transom.sql.guard import Guard
 from transom.sql.jpql.tables import TableEntities, plural, singular_of
+from transom.sql.plan import Access
 from transom.sql.quoting import plain_name
-
-if TYPE_CHECKING:
-    from transom.sql.guard import Guard
 
 T = TypeVar("T")
 Member = Field | Relation
@@ -45,14 +45,12 @@ class Names(Generic[T]):
 
 
 class Model:
-    def __init__(self, guard: "Guard") -> None:
+    def __init__(self, guard: Guard) -> None:
         catalog = guard.catalog
         self.dialect = catalog.dialect
         self.timezone = catalog.timezone if isinstance(catalog, MappedCatalog) else None
-        self._search_path = catalog.search_path
         self._catalog = catalog
-        # Weak, so that a model kept for a guard does not keep that guard alive.
-        self._guard = proxy(guard)
+        self.masked = cache(guard.masked)
         self._tables = guard.visible
         entities = catalog.entities if isinstance(catalog, MappedCatalog) else ()
         #: The ORM's entities, without those that have a hidden table.
@@ -60,7 +58,6 @@ class Model:
         self._visible = {entity.qualified: entity for entity in self.mapped}
         self._members: dict[Entity, Names[Member]] = {}
         self.quoted = lru_cache(maxsize=4096)(partial(plain_name, dialect=self.dialect))
-        self._masks: dict[TableKey, frozenset[str]] = {}
 
     def find(self, name: str) -> list[Entity]:
         found = self._names.find(name)
@@ -113,11 +110,6 @@ class Model:
     def is_masked(self, field: Field) -> bool:
         return field.column.name in self.masked(field.table)
 
-    def masked(self, key: TableKey) -> frozenset[str]:
-        if key not in self._masks:
-            self._masks[key] = self._guard.masked(key)
-        return self._masks[key]
-
     def table_path(self, key: TableKey) -> tuple[str, ...]:
         return (key.name,) if self._is_unqualified(key) else key
 
@@ -127,7 +119,9 @@ class Model:
     def _is_unqualified(self, key: Entity | TableKey) -> bool:
         if isinstance(key, Entity):
             return False
-        schemas = (schema for schema in self._search_path if TableKey(schema, key.name) in self._tables)
+        schemas = (
+            schema for schema in self._catalog.search_path if TableKey(schema, key.name) in self._tables
+        )
         return next(schemas, None) == key.schema
 
     @cached_property
@@ -161,8 +155,14 @@ class Model:
         )
 
 
-_models: "WeakKeyDictionary[Guard, Model]" = WeakKeyDictionary()
+#: A model lasts as long as a guard that uses it.
+_models: WeakKeyDictionary[Guard, Model] = WeakKeyDictionary()
+_shared: WeakValueDictionary[tuple[Catalog, Access], Model] = WeakValueDictionary()
 
 
-def model_of(guard: "Guard") -> Model:
-    return _models.get(guard) or _models.setdefault(guard, Model(guard))
+def model_of(guard: Guard) -> Model:
+    """Callers who differ only in their rows, as tenants do, share one."""
+    if guard not in _models:
+        key = (guard.catalog, replace(guard.access, row_filters=frozenset()))
+        _models[guard] = _shared.get(key) or _shared.setdefault(key, Model(Guard(*key)))
+    return _models[guard]

@@ -50,10 +50,10 @@ def arithmetic(chain: Chain, block: Block) -> Value:
 
 def _with_grouped_start(chain: Chain, block: Block) -> Chain:
     """`x / 10 * 10` starts with the `x / 10` that the query groups by."""
-    for group, _ in block.groups:
-        if isinstance(group, Chain) and (size := len(group.operators)) < len(chain.operators):
+    for size in sorted(block.groups.chain_lengths, reverse=True):
+        if size < len(chain.operators):
             start = Chain(chain.at, chain.operands[: size + 1], chain.operators[:size])
-            if start == group:
+            if block.groups.written_as(start):
                 return Chain(chain.at, [start, *chain.operands[size + 1 :]], chain.operators[size:])
     return chain
 

@@ -1,8 +1,9 @@
 """Whole queries: SELECT, with its grouping and order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from transom.catalog.entities import Field
 from transom.sql.jpql.blocks import Block, Compilation, Selected
 from transom.sql.jpql.declarations import declare
 from transom.sql.jpql.expressions import evaluate, truth
@@ -13,8 +14,8 @@ from transom.sql.jpql.problems import Problem, invalid
 from transom.sql.jpql.selection import Output, outputs, sort_key
 from transom.sql.jpql.sets import combined
 from transom.sql.jpql.sources import Source
-from transom.sql.jpql.syntax import Item, Literal, Node, Ordering, Path, Query, Select, SetOperation
-from transom.sql.jpql.values import Value, as_text
+from transom.sql.jpql.syntax import Item, Literal, Node, Path, Query, Select, SetOperation
+from transom.sql.jpql.values import as_text
 
 
 def compile_jpql(text: str, model: Model, *, allow_semicolon: bool = True) -> str:
@@ -34,7 +35,7 @@ def _query(query: Query, compilation: Compilation, *, outermost: bool) -> tuple[
     columns = outputs(query.items or [_implicit_item(query)], block, compared=compared)
     having = _having(query, block)
     block.clause = "ORDER BY"
-    order = [key for ordering in query.order for key in _sort_keys(ordering, query, columns, block)]
+    order = list(_sort_keys(query, columns, block))
     if not outermost:
         # PostgreSQL combines an enum with nothing but itself.
         columns = [
@@ -78,48 +79,76 @@ def _filtered(query: Select, block: Block) -> Block:
         alone = not block.conditions and not block.sources[0].conditions
         block.conditions.append(test.sql if alone else test.atom)
     block.clause = "GROUP BY"
-    for node in query.groups:
-        block.groups += _grouped(_named_item(node, query.items, block) or node, block)
+    names = _ItemNames(query.items, block)
+    keys = [names.find(node) or node for node in query.groups]
+    # Masked fields come last, since they need their entity's key to be grouped.
+    for node in sorted(keys, key=lambda node: _masked_source(node, block) is not None):
+        _group_by(node, block)
     block.clause = "SELECT"
     return block
 
 
-def _named_item(node: Node, items: list[Item], block: Block, *, first: bool = False) -> Node | None:
-    """The select item that a result variable or a position stands for. `first` lets it hide a field."""
-    if isinstance(node, Literal) and node.kind == "integer":
-        if len(node.text) > 5 or not 1 <= int(node.text) <= len(items):
-            raise invalid(f"There is no select item number {node.text[:20]}.", node.at)
-        return items[int(node.text) - 1].expression
-    if isinstance(node, Path) and not node.treated and (first or not starts_at_variable(node, block)):
-        named = [each for each in items if (each.variable or "").casefold() == node.text.casefold()]
-        if len(named) > 1:
-            raise invalid(f"The result variable {node.text} is declared twice.", node.at)
-        return named[0].expression if named else None
+class _ItemNames:
+    """The select items that result variables and positions stand for."""
+
+    def __init__(self, items: list[Item], block: Block) -> None:
+        self._items = items
+        self._block = block
+        self._named: dict[str, list[Node]] = {}
+        for item in items:
+            if item.variable:
+                self._named.setdefault(item.variable.casefold(), []).append(item.expression)
+
+    def unique(self) -> dict[str, Node]:
+        return {name: nodes[0] for name, nodes in self._named.items() if len(nodes) == 1}
+
+    def find(self, node: Node, *, first: bool = False) -> Node | None:
+        """`first` lets a result variable hide a field."""
+        if isinstance(node, Literal) and node.kind == "integer":
+            if len(node.text) > 5 or not 1 <= int(node.text) <= len(self._items):
+                raise invalid(f"There is no select item number {node.text[:20]}.", node.at)
+            return self._items[int(node.text) - 1].expression
+        if (
+            isinstance(node, Path)
+            and not node.treated
+            and (first or not starts_at_variable(node, self._block))
+        ):
+            named = self._named.get(node.text.casefold(), [])
+            if len(named) > 1:
+                raise invalid(f"The result variable {node.text} is declared twice.", node.at)
+            return named[0] if named else None
+        return None
+
+
+def _masked_source(node: Node, block: Block) -> Source | None:
+    if isinstance(node, Path) and starts_at_variable(node, block):
+        source, member = reach(node, block)
+        if isinstance(member, Field) and block.model.is_masked(member):
+            return source
     return None
 
 
-def _grouped(node: Node, block: Block) -> list[tuple[Node, Value]]:
+def _group_by(node: Node, block: Block) -> None:
+    if block.groups and (owner := _masked_source(node, block)) and _is_decided(owner, block):
+        return
     if isinstance(node, Path) and starts_at_variable(node, block):
         source, member = reach(node, block)
         if member is None and not source.entity.key.names:
-            return [
-                (Node(node.at), field_value(source, field, block, node.at)) for field in source.entity.fields
-            ]
+            for field in source.entity.fields:
+                block.groups.add(field_value(source, field, block, node.at))
+            return
     value = block.value(node)
     if value.is_constant and value.kind == "type":
         # The TYPE of an entity with no subtypes.
         value = value.rewritten(f"COALESCE({value.sql}, '')")
     elif value.is_constant:
         raise invalid("GROUP BY needs a field, not a constant.", node.at)
-    return [(node, value)]
+    block.groups.add(value, node)
 
 
 def _having(query: Select, block: Block) -> str:
     block.clause = "HAVING"
-    names = [(each.variable or "").casefold() for each in query.items]
-    block.results = {
-        name: each.expression for name, each in zip(names, query.items, strict=True) if names.count(name) == 1
-    }
+    block.results = _ItemNames(query.items, block).unique()
     return f" HAVING {truth(query.having, block, 'HAVING').sql}" if query.having else ""
 
 
@@ -129,44 +158,46 @@ def _assembled(query: Select, block: Block, listed: str, having: str) -> str:
     return f"SELECT {'DISTINCT ' * query.distinct}{listed}{block.from_where()}{group_by}{having}"
 
 
+def _is_decided(source: Source, block: Block) -> bool:
+    """Whether all the rows of a group share one row of this source."""
+    key, grouped = source.entity.key, block.groups.columns
+    if key.names and all(column in grouped for column in source.columns(key)):
+        return True
+    owner, columns = source.decided_by or (None, [])
+    return owner is not None and (
+        owner.block is not block or all(each in grouped for each in columns) or _is_decided(owner, block)
+    )
+
+
 def _group_keys(block: Block) -> list[str]:
     """SQLite and MariaDB would answer with any row's value for a field that the groups do not decide."""
-    keys = dict.fromkeys(part for _, value in block.groups for part in value.parts or (value.sql,))
-
-    def is_decided(source: Source) -> bool:
-        key = source.entity.key
-        if key.names and all(column in keys for column in source.columns(key)):
-            return True
-        owner, columns = source.decided_by or (None, [])
-        return owner is not None and (
-            owner.block is not block or all(each in keys for each in columns) or is_decided(owner)
-        )
-
+    keys = block.groups.columns
     for use in block.uses:
-        if use.sql not in keys and not is_decided(use.source):
+        if use.sql not in keys and not _is_decided(use.source, block):
             raise invalid(
                 "This is neither grouped nor aggregated.", use.at, "Add it to GROUP BY, or aggregate it."
             )
     return [*keys | dict.fromkeys(use.sql for use in block.uses)]
 
 
-def _sort_keys(ordering: Ordering, query: Select, columns: list[Output], block: Block) -> list[str]:
-    node = ordering.expression
-    named = _named_item(node, query.items, block, first=True)
+def _sort_keys(query: Select, columns: list[Output], block: Block) -> Iterator[str]:
+    names = _ItemNames(query.items, block)
+    positions: dict[str, str] = {}
+    for position, each in enumerate(columns, 1):
+        positions.setdefault(each.value.atom, str(position))
     # An expression that is selected keeps its SQL, so that DISTINCT sees that it is the same.
-    selected = [
-        each
+    computed = {
+        repr(each.item.expression): each.value
         for each in columns
-        if each.item.expression == (named or node) and not isinstance(each.item.expression, Path)
-    ]
-    value = selected[0].value if selected else block.value(named or node)
-    keys = [value.atom] if not value.parts else list(value.parts)
-    if value.is_constant:
-        return []
-    shown = [each.value.atom for each in columns]
-    if query.distinct and not set(keys) <= set(shown):
-        raise invalid("With DISTINCT, ORDER BY can use only what is selected.", node.at, "Add it to SELECT.")
-    return [
-        sort_key(key, str(shown.index(key) + 1) if key in shown else key, ordering, block.model)
-        for key in keys
-    ]
+        if not isinstance(each.item.expression, Path)
+    }
+    for ordering in query.order:
+        node = ordering.expression
+        meant = names.find(node, first=True) or node
+        value = computed.get(repr(meant)) or block.value(meant)
+        for key in () if value.is_constant else value.parts or (value.atom,):
+            if query.distinct and key not in positions:
+                raise invalid(
+                    "With DISTINCT, ORDER BY can use only what is selected.", node.at, "Add it to SELECT."
+                )
+            yield sort_key(key, positions.get(key, key), ordering, block.model)

@@ -1,4 +1,4 @@
-"""The syntax tree. Two nodes are equal if they say the same, wherever they stand."""
+"""The syntax tree. Two nodes that say the same are equal and have one `repr`, wherever they stand."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 @dataclass(slots=True)
 class Node:
     #: Where it starts in the query's text.
-    at: int = field(compare=False)
+    at: int = field(compare=False, repr=False)
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class Path(Node):
     """Dotted names: a variable and its fields, an entity, or an enum's member."""
 
     names: tuple[str, ...]
-    places: tuple[int, ...] = field(compare=False)
+    places: tuple[int, ...] = field(compare=False, repr=False)
     #: `TREAT(path AS subtype)`, from which the names go on.
     treated: "tuple[Path, Path] | None" = None
 
@@ -75,7 +75,7 @@ class Declaration(Node):
 class Item:
     expression: Node
     variable: str | None
-    text: str = field(compare=False)
+    text: str = field(compare=False, repr=False)
 
 
 @dataclass(slots=True)
