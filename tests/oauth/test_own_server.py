@@ -130,12 +130,15 @@ def test_an_app_that_cannot_look_users_up_gives_no_refresh_token():
 def test_insufficient_scope(interface):
     with open_shop(interface) as shop:
         shop.server.resource("shop://drafts", scopes=["orders:write"], name="drafts")(lambda: "text")
+        shop.server.resource("shop://drafts/{id}", scopes=["orders:write"], name="draft")(lambda id: id)
+        shop.server.resource("shop://keys/{id}", name="key")(lambda id: id)
         token = shop.connect("ann", scope="orders:read")["access_token"]
         for body in (
             wire.call("edit_orders"),
             wire.call("edit_orders", modern=True),
             wire.call("edit_orders", modern=True, meta={"progressToken": 1}),
             wire.message("resources/read", {"uri": "shop://drafts"}),
+            wire.message("resources/read", {"uri": "shop://drafts/7"}),
         ):
             refused = shop.post(token, body)
             assert refused.status_code == 403
@@ -147,6 +150,9 @@ def test_insufficient_scope(interface):
         named = create_token(shop.server.state.tokens, "ci", scopes=["orders:read"])
         for caller, tool in ((named, "edit_orders"), (token, "purge"), (token, "absent")):
             assert "Unknown tool" in wire.text_of(shop.post(caller, wire.call(tool)).json()["result"])
+        for caller, uri in ((named, "drafts/7"), (token, "keys/7"), (token, "drafts/7/8")):
+            answer = shop.post(caller, wire.message("resources/read", {"uri": f"shop://{uri}"}))
+            assert "Resource not found" in answer.json()["error"]["message"]
 
 
 @pytest.mark.parametrize("through", ["describe_tool", "call_read_tool", "call_write_tool"])

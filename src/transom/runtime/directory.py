@@ -1,5 +1,6 @@
 """What each caller is offered, cached until the registry changes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from transom.auth.principal import Principal
@@ -80,6 +81,18 @@ class Directory:
             if (values := offer.template.match(uri)) is not None:
                 return offer, values
         return None
+
+    async def candidates(self, kind: Kind, name: str, ctx: Context) -> list[Offer]:
+        """What a name or URI could mean, best first, whether or not the caller holds its scopes."""
+        if offer := await self.describe(kind, name, ctx):
+            return [offer]
+        fitting = []
+        for template in filter(is_template, ctx.snapshot.subjects(kind)):
+            with suppress(Exception):  # A broken description is reported when it is listed.
+                offer = await self.describe(kind, template, ctx)
+                if offer and offer.template.match(name) is not None:
+                    fitting.append(offer)
+        return sorted(fitting, key=_specificity)
 
     def _view(self, ctx: Context) -> _View:
         view = self._views.get(ctx.principal)
