@@ -20,7 +20,7 @@ def held(tmp_path):
     """A server whose tool `hold` keeps its thread until the test ends."""
     release = threading.Event()
     with closing(Server(state=str(tmp_path / "state.db"), rate_limit="10000/minute")) as server:
-        server.begun = []
+        server.begun, server.release = [], release.set
 
         @server.tool
         def hold() -> None:
@@ -59,6 +59,22 @@ def test_with_every_thread_taken_a_new_caller_is_still_told_that_the_server_is_b
         return await asyncio.wait_for(post(held, late, call("hold")), PATIENCE / 2)
 
     assert "The server is busy: it has 64 calls in progress." in asyncio.run(scenario())
+
+
+def test_one_callers_slow_handlers_leave_threads_for_the_others(held):
+    greedy, other = (create_token(held.state.tokens, name, roles=["admin"]) for name in ("greedy", "other"))
+    held.tool("quick")(lambda: "done")
+
+    async def scenario():
+        tasks = [asyncio.create_task(post(held, greedy, call("hold"))) for _ in range(2 * MAX_THREADS)]
+        await asyncio.to_thread(eventually, lambda: len(held.begun) >= MAX_THREADS // 2)
+        assert "done" in await asyncio.wait_for(post(held, other, call("quick")), PATIENCE / 2)
+        assert len(held.begun) == MAX_THREADS // 2
+        held.release()
+        await asyncio.gather(*tasks)
+        assert len(held.begun) == len(tasks)
+
+    asyncio.run(scenario())
 
 
 def test_a_request_that_was_cut_off_is_not_run(held):

@@ -2,11 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Container, Coroutine
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar
 
 from transom.events.registry import Registration
 from transom.runtime.context import Context
+from transom.runtime.scheduling import LOOP
+from transom.runtime.threads import MAX_THREADS
+from transom.runtime.turns import Turns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +47,12 @@ class _Bare:
 _BARE = _Bare()
 
 
+@lru_cache(4096)
+def _threads_of(caller: str) -> Turns:
+    """One caller's slow handlers must leave threads for everyone else."""
+    return Turns(MAX_THREADS // 2)
+
+
 class Invoker:
     def __init__(self) -> None:
         self._surroundings: Surroundings = _BARE
@@ -60,7 +69,14 @@ class Invoker:
         surroundings = _BARE if entry in self._exempt else self._surroundings
         if entry.is_async:
             return await surroundings.run_async(partial(handler, data, ctx), ctx)
-        result = await surroundings.run_sync(partial(handler, data, ctx), ctx)
+        threads = _threads_of(ctx.principal.id) if ctx.scheduler is LOOP else None
+        if threads and (place := threads.take()):
+            await threads.wait(place, LOOP, ctx.cancellation.check)
+        try:
+            result = await surroundings.run_sync(partial(handler, data, ctx), ctx)
+        finally:
+            if threads:
+                threads.give_back()
         # A plain decorator around an async function hides that it is one.
         if inspect.iscoroutine(result):
             return await surroundings.run_async(lambda: result, ctx)

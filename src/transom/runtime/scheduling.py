@@ -10,12 +10,13 @@ import os
 import select
 import selectors
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, Future
 from functools import cache, partial
-from threading import Thread, get_ident
+from threading import Event, Thread, get_ident
 from typing import Any, Protocol, TypeVar
 
 from transom.runtime.cancellation import Cancellation, Cancelled
+from transom.runtime.signals import Signal
 from transom.runtime.threads import Threads
 
 T = TypeVar("T")
@@ -35,8 +36,13 @@ class Scheduler(Protocol):
     async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
         """Wait until a socket can be read or written. False means that the time ran out."""
 
+    async def signalled(self, signal: Signal, timeout: float | None) -> bool:
+        """Wait until a signal is set. False means that the time ran out."""
+
     async def settled(self, future: Future[Any], timeout: float | None) -> bool:
-        """Wait until a future is done. False means that the time ran out."""
+        """The same for a future. To wait for one thing again and again, use a signal."""
+        future.add_done_callback((signal := Signal()).set)
+        return await self.signalled(signal, timeout)
 
     def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run a coroutine of ours beside the current one."""
@@ -58,7 +64,7 @@ def _resolve(waiter: asyncio.Future[bool], value: bool) -> None:
         waiter.set_result(value)
 
 
-class LoopScheduler:
+class LoopScheduler(Scheduler):
     def __init__(self) -> None:
         self._threads = Threads()
         self._doorkeepers = Threads()
@@ -112,21 +118,19 @@ class LoopScheduler:
             timer.cancel()
             (loop.remove_writer if write else loop.remove_reader)(descriptor)
 
-    async def settled(self, future: Future[Any], timeout: float | None) -> bool:
-        if future.done():
-            return True
-        loop = asyncio.get_running_loop()
+    async def signalled(self, signal: Signal, timeout: float | None) -> bool:
+        loop, thread = asyncio.get_running_loop(), get_ident()
         waiter: asyncio.Future[bool] = loop.create_future()
 
-        thread = get_ident()
-
-        def wake(_: object) -> None:
+        def wake() -> None:
             if get_ident() == thread:
                 _resolve(waiter, True)
             elif not waiter.done():
                 loop.call_soon_threadsafe(_resolve, waiter, True)
 
-        future.add_done_callback(wake)
+        signal.wake = wake
+        if signal.is_set:
+            return True
         timer = None if timeout is None else loop.call_later(timeout, _resolve, waiter, False)
         try:
             return await waiter
@@ -154,7 +158,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=background_loop.cache_clear)
 
 
-class BlockingScheduler:
+class BlockingScheduler(Scheduler):
     async def blocking(self, function: Callable[..., T], /, *arguments: Any) -> T:
         return function(*arguments)
 
@@ -176,8 +180,9 @@ class BlockingScheduler:
             selector.register(descriptor, selectors.EVENT_WRITE if write else selectors.EVENT_READ)
             return bool(selector.select(timeout))
 
-    async def settled(self, future: Future[Any], timeout: float | None) -> bool:
-        return future.done() or bool(wait([future], timeout).done)
+    async def signalled(self, signal: Signal, timeout: float | None) -> bool:
+        signal.wake = (event := Event()).set
+        return signal.is_set or event.wait(timeout)
 
     def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
         Thread(target=contextvars.copy_context().run, args=(complete, coroutine), daemon=True).start()

@@ -1,18 +1,18 @@
 """A bounded pool that an event loop and threads can share."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
+from functools import partial
 from threading import Lock, Thread
 from time import monotonic
 from typing import Protocol
 from weakref import WeakSet
 
-from transom.adapters.engines.deadline import POLL_SECONDS, Deadline
+from transom.adapters.engines.deadline import Deadline
 from transom.data.engine import Page, Window
 from transom.runtime.cancellation import Cancellation
 from transom.runtime.scheduling import Scheduler
+from transom.runtime.turns import Turns
 from transom.sql.plan import QueryError
 
 MAX_WAIT_SECONDS = 3.0
@@ -64,23 +64,17 @@ class Pool:
         self._inherited.append(self._idle)
         self._idle = []
         self._lock = Lock()
-        self._free = self._size
-        self._waiters: deque[Future[None]] = deque()
+        self._turns = Turns(self._size)
 
     async def acquire(self, timeout: float, scheduler: Scheduler, cancellation: Cancellation) -> Connection:
         cancellation.check()
-        turn: Future[None] | None = None
-        with self._lock:
-            if self._free:
-                self._free -= 1
-            else:
-                self._waiters.append(turn := Future())
+        if place := self._turns.take():
+            patience = Deadline(min(timeout, MAX_WAIT_SECONDS), scheduler, cancellation)
+            await self._turns.wait(place, scheduler, partial(self._check, patience))
         try:
-            if turn:
-                await self._wait(turn, Deadline(min(timeout, MAX_WAIT_SECONDS), scheduler, cancellation))
             return self._take_idle() or await scheduler.blocking(self._connect)
         except BaseException:
-            self._give_up(turn)
+            self._turns.give_back()
             raise
 
     def release(self, connection: Connection) -> None:
@@ -89,7 +83,7 @@ class Pool:
             return
         with self._lock:
             self._idle.append((connection, monotonic()))
-            self._pass_turn()
+        self._turns.give_back()
         if self._closed:
             self.drop_idle()
 
@@ -103,16 +97,15 @@ class Pool:
         self._closed = True
         self.drop_idle()
 
-    async def _wait(self, turn: Future[None], patience: Deadline) -> None:
-        while not await patience.scheduler.settled(turn, POLL_SECONDS):
-            if patience.over():
-                patience.cancellation.check()
-                raise QueryError(
-                    "database",
-                    f"The database is busy: all {self._size} connections stayed in use "
-                    f"for {patience.timeout:g} s.",
-                    hint="The query did not run. Try again shortly.",
-                )
+    def _check(self, patience: Deadline) -> None:
+        if patience.over():
+            patience.cancellation.check()
+            raise QueryError(
+                "database",
+                f"The database is busy: all {self._size} connections stayed in use "
+                f"for {patience.timeout:g} s.",
+                hint="The query did not run. Try again shortly.",
+            )
 
     def _take_idle(self) -> Connection | None:
         with self._lock:
@@ -127,20 +120,7 @@ class Pool:
         try:
             connection.close()
         finally:
-            self._give_up(None)
-
-    def _give_up(self, turn: Future[None] | None) -> None:
-        with self._lock:
-            if turn and not turn.done():
-                self._waiters.remove(turn)
-            else:
-                self._pass_turn()
-
-    def _pass_turn(self) -> None:
-        if self._waiters:
-            self._waiters.popleft().set_result(None)
-        else:
-            self._free += 1
+            self._turns.give_back()
 
 
 _pools: WeakSet[Pool] = WeakSet()

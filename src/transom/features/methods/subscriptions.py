@@ -1,7 +1,5 @@
 """Subscribing to changes, in both eras."""
 
-from concurrent.futures import Future
-
 from transom.features.methods.params import mapping, string
 from transom.protocol.errors import METHOD_NOT_FOUND, ProtocolError, invalid_params
 from transom.protocol.messages import Json, notification
@@ -9,6 +7,7 @@ from transom.protocol.revisions import SUBSCRIPTION_KEY
 from transom.runtime.changes import LIST_CHANGES, Change
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
+from transom.runtime.signals import Signal
 
 MAX_SUBSCRIPTIONS = 1000
 _RECHECK_SECONDS = 1
@@ -45,15 +44,15 @@ async def listen(hub: Hub, params: Json, ctx: Context) -> Json:
         if change.method in methods or change.uri in uris:
             ctx.peer.notify(notification(change.method, tag | change.params))
 
-    ended: Future[None] = Future()
-    ctx.cancellation.add(lambda: ended.set_result(None))
+    ended = Signal()
+    ctx.cancellation.add(ended.set)
     ctx.peer.notify(
         notification("notifications/subscriptions/acknowledged", tag | {"notifications": granted})
     )
     stop = hub.changes.listen(forward)
     hub.relay.listen()
     try:
-        while not await ctx.scheduler.settled(ended, _RECHECK_SECONDS) and await _may_go_on(hub, ctx):
+        while not await ctx.scheduler.signalled(ended, _RECHECK_SECONDS) and await _may_go_on(hub, ctx):
             pass
     finally:
         stop()
