@@ -39,6 +39,14 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def _check_arguments(handler: Handler) -> None:
+    # A signature takes long to make, and thousands of handlers may be the same few wrappers.
+    function = handler if inspect.isroutine(handler) else type(handler).__call__
+    code = function.__code__ if inspect.isfunction(function) else None
+    if not code or code.co_kwonlyargcount or code.co_argcount != (2 if function is handler else 3):
+        inspect.signature(handler, follow_wrapped=False).bind(None, None)
+
+
 def registration(
     event: str, handler: Handler, scopes: Iterable[str] = (), listed: bool = True
 ) -> Registration:
@@ -55,7 +63,7 @@ def registration(
     try:
         if name.kind == "resource":
             UriTemplate(name.subject)
-        inspect.signature(handler, follow_wrapped=False).bind(None, None)
+        _check_arguments(handler)
     except TypeError:
         raise reject("a handler takes two arguments, the event's data and the context") from None
     except ValueError as error:

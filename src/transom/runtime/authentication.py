@@ -98,6 +98,9 @@ class Authenticator:
         if len(self._trusted) >= _MAX_CACHED:
             self._trusted = {}
         caller = replace(caller, access_token=token)
+        if (trusted := self._trusted.get(token)) and trusted.caller == caller:
+            # The caches that are keyed by a principal find the very same object soonest.
+            caller = trusted.caller
         self._trusted[token] = _Trusted(caller, now)
         return caller
 

@@ -103,9 +103,21 @@ def split(text: str, dialect: Dialect) -> list[Piece]:
     return (_split_recent if len(text) <= _LONGEST_REMEMBERED else _split)(text, dialect)
 
 
+def likeness(text: str, dialect: Dialect) -> int:
+    """Equal for texts that differ only in literals of like types. Good for a guess, never for a verdict."""
+    try:
+        pieces = split(text, dialect)
+    except QueryError:
+        return hash(text)
+    # A whole number's size decides its type.
+    kind = LITERAL_KINDS.get
+    kinds = [(code, len(value) // 10 if value.isdigit() else kind(value[:1])) for code, value, _ in pieces]
+    return hash(tuple(kinds))
+
+
 @lru_cache(64)
 def _split_recent(text: str, dialect: Dialect) -> list[Piece]:
-    """A query is split before it runs and again when its answer is checked."""
+    """The guard, the engine and the check of the answer each split the query."""
     return _split(text, dialect)
 
 

@@ -14,6 +14,8 @@ MAX_SAFE_INTEGER = 2**53 - 1
 #: How long unwanted rows are read and dropped to keep a connection, before the query is stopped instead.
 DRAIN_SECONDS = 0.05
 STREAM_PAGE_BYTES = 256 * 1024
+#: A longer row is never held whole.
+LONG_ROW_BYTES = 256 * 1024
 _ROW_CHARACTERS = 4_000_000
 
 _SafeInteger = Annotated[int, msgspec.Meta(ge=-MAX_SAFE_INTEGER, le=MAX_SAFE_INTEGER)]

@@ -1,7 +1,6 @@
 """The client's address and scheme as a trusted proxy reports them."""
 
 import os
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -11,8 +10,7 @@ from transom.runtime.scheduling import complete
 from transom.transports.web import HttpRequest
 
 
-def believe_proxy(request: HttpRequest, fields: Iterable[tuple[bytes, bytes]]) -> None:
-    headers = [(name.lower(), value) for name, value in fields]
+def believe_proxy(request: HttpRequest, headers: list[tuple[bytes, bytes]]) -> None:
     scope: Any = {"type": "http", "client": (request.address, 0), "scheme": "http", "headers": headers}
     complete(_amending_scope()(scope, None, None))
     request.address, request.scheme = scope["client"][0], scope["scheme"]

@@ -40,7 +40,8 @@ class RequestReader:
         self._invite_body = invite_body
         self._parser: HttpRequestParser | None = HttpRequestParser(self)
         self._target = b""
-        self._fields: list[tuple[bytes, bytes]] = []
+        self._names: list[bytes] = []
+        self._values: list[bytes] = []
         self._body = bytearray()
         #: The request whose body is being kept.
         self._unfinished: Exchange | None = None
@@ -83,8 +84,11 @@ class RequestReader:
 
     def _head_without_upgrade(self, parser: HttpRequestParser) -> bytes:
         line = b"%b %b HTTP/%b" % (parser.get_method(), self._target, parser.get_http_version().encode())
-        fields = [b"%b: %b" % field for field in self._fields if field[0].lower() != b"upgrade"]
+        fields = [b"%b: %b" % field for field in self._fields() if field[0] != b"upgrade"]
         return b"\r\n".join([line, *fields, b"\r\n"])
+
+    def _fields(self) -> list[tuple[bytes, bytes]]:
+        return list(zip(map(bytes.lower, self._names), self._values, strict=True))
 
     def _stop(self) -> None:
         self._parser = None
@@ -96,29 +100,30 @@ class RequestReader:
         self.is_within_request = True
         self._head_bytes = 0
         self._target = b""
-        self._fields = []
+        self._names, self._values = [], []
 
     def on_url(self, part: bytes) -> None:
         self._target += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._fields.append((name, value))
+        self._names.append(name)
+        self._values.append(value)
 
     def on_headers_complete(self) -> None:
         parser = self._parser
         if parser is None or parser.should_upgrade():
             return
         self.progress += 1
-        headers = {
-            name.decode("latin-1").lower(): value.decode("latin-1").rstrip(" \t")
-            for name, value in self._fields
-        }
+        # No field holds a line break, so they can be decoded all at once.
+        names = b"\n".join(self._names).lower().decode("latin-1").split()
+        values = b"\n".join(self._values).decode("latin-1").split("\n")
+        headers = dict(zip(names, map(str.rstrip, values), strict=False))
         path, query = _split(self._target)
         request = HttpRequest(
             parser.get_method().decode(), path, query, headers, None, "http", "", LOOP, self._address
         )
         if "x-forwarded-for" in headers or "x-forwarded-proto" in headers:
-            believe_proxy(request, self._fields)
+            believe_proxy(request, self._fields())
         has_chunks = parser.get_http_version() == "1.1"
         is_last = not (has_chunks and parser.should_keep_alive()) or len(self.waiting) + 1 >= MAX_WAITING
         self._unfinished = Exchange(request, has_chunks, is_last)
@@ -154,4 +159,4 @@ class RequestReader:
 
 def _split(target: bytes) -> tuple[str, str]:
     url = parse_url(target)
-    return unquote(url.path or b"/"), (url.query or b"").decode("latin-1")
+    return unquote((url.path or b"/").decode()), (url.query or b"").decode("latin-1")

@@ -10,12 +10,11 @@ from typing import Any
 
 from transom.adapters.engines.deadline import Deadline
 from transom.adapters.engines.mysql.values import LENGTH_BYTES, NULL, Field, field_of, length_at, rows_of
-from transom.adapters.engines.paging import binary_text, lenient_text
+from transom.adapters.engines.paging import LONG_ROW_BYTES, binary_text, lenient_text
 from transom.adapters.engines.pool import ConnectionLost
 from transom.data.engine import Row
 from transom.sql.plan import ErrorCode, QueryError
 
-LONG_ROW_BYTES = 256 * 1024
 _FULL_PACKET = 0xFFFFFF
 _RECEIVE_BYTES = 64 * 1024
 _OK, _END, _ERROR = 0x00, 0xFE, 0xFF

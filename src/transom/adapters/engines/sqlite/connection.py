@@ -23,6 +23,7 @@ from transom.adapters.engines.pool import ConnectionLost
 from transom.adapters.engines.sqlite.files import authorize, identity, open_read_only, query_error
 from transom.catalog.tables import Catalog
 from transom.data.engine import Page, ResultColumn, Window
+from transom.sql.lexer import likeness
 
 #: A first attempt allows only short values, so that it can fetch many cells at a time.
 SHORT_VALUE_BYTES = 64 * 1024
@@ -32,7 +33,6 @@ MAX_VALUE_BYTES = 64 * 1024 * 1024
 QUICK_SECONDS = 0.003
 MAX_QUICK_SHAPES = 2048
 
-_LITERAL = re.compile(rb"'[^']*'|\b\d+")
 _DUPLICATE_SUFFIX = re.compile(r":\d+$")
 #: Past the length limit these give NULL instead of an error, so the first attempt may not use them.
 _QUIET_WHEN_TOO_LONG = {"printf", "format"}
@@ -67,7 +67,8 @@ class SQLiteConnection:
 
     async def read(self, sql: str, window: Window, deadline: Deadline) -> Page:
         self._check_file()
-        shape = hash(_LITERAL.sub(b"", encoded(sql)))
+        encoded(sql)  # Refuses what sqlite3 could not send.
+        shape = likeness(sql, "sqlite")
         if shape in self._quick_shapes:
             self._sqlite.set_progress_handler(deadline.within(2 * QUICK_SECONDS).over, 1000)
             try:
