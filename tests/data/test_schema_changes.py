@@ -58,6 +58,17 @@ def test_a_credential_added_a_moment_ago_stays_masked(dialect, make_database, co
     assert answers[0]["rows"] == [[1, "An", "***"]]
 
 
+@pytest.mark.parametrize("selected", ["*", "p.*"])
+def test_a_new_credential_stays_masked_beside_a_known_one_of_its_name(
+    dialect, make_database, connect, selected
+):
+    url = make_database(dialect, PEOPLE)
+    client, sql = connect(url), f"SELECT {selected} FROM people p JOIN logins l ON l.id = p.id"
+    rows(client, sql)
+    execute(url, "ALTER TABLE people ADD password VARCHAR(20) DEFAULT 'SECRET'")
+    assert rows(client, sql)[0][:3] == [1, "An", "***"]
+
+
 def test_a_replaced_view_is_judged_anew(dialect, make_database, connect):
     url = make_database(dialect, PEOPLE)
     client = connect(url)
@@ -83,6 +94,7 @@ def test_plain_queries_and_misses_do_not_read_the_schema_again(dialect, make_dat
     monkeypatch.setattr(engine, "reflect", lambda: calls.append("reflect"))
     rows(client, "SELECT * FROM people WHERE name IN ('An', 'x')")
     rows(client, "SELECT count(*), sum(p.id * 2) FROM people p JOIN logins l ON l.id = p.id")
+    assert rows(client, "SELECT * FROM logins") == [[1, "***"]]
     assert calls == []
     error(client, "SELECT 1 FROM nothing_here")
     assert calls == ["check"]

@@ -121,7 +121,7 @@ class Database:
                     explained = await scheduler.blocking(prepared.viewer.guard.explain, error, sql)
                     raise _for_author(explained, query, sql) from None
                 continue
-            if viewer.snapshot.staleness.could_leak(plan, page.columns):
+            if viewer.snapshot.staleness.could_leak(sql, plan, page.columns):
                 prepared = await scheduler.blocking(self._revise, prepared, query, principal)
                 if prepared.plan != plan:
                     continue

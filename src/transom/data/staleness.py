@@ -6,7 +6,7 @@ The test reads tokens only, and errs on the side of checking.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -18,8 +18,8 @@ from transom.sql.keywords import RESERVED
 from transom.sql.lexer import END, Token, split, tokenize
 from transom.sql.plan import Plan
 
-MAX_SHAPES = 512
-MAX_SHAPE_LENGTH = 4_000
+#: Of the queries whose verdicts are kept.
+MAX_CHARACTERS = 200_000
 _first = itemgetter(0)
 
 
@@ -33,31 +33,32 @@ class Staleness:
     def __init__(self, catalog: Catalog, mask_rules: Sequence[str]) -> None:
         self._catalog = catalog
         self._masks = [pattern(rule.rpartition(".")[2]) for rule in mask_rules]
-        self._verdicts: dict[tuple[str, ...], _Verdict] = {}
+        self._verdicts: dict[Hashable, _Verdict] = {}
+        self._characters = 0
 
-    def could_leak(self, plan: Plan, columns: Sequence[ResultColumn]) -> bool:
-        pieces = split(plan.sql, self._catalog.dialect)
-        shape = tuple(map(_first, pieces))
+    def could_leak(self, sql: str, plan: Plan, columns: Sequence[ResultColumn]) -> bool:
+        """`sql` is the caller's own text: the plan's masks and filters only take away from what it reads."""
+        pieces = split(sql, self._catalog.dialect)
+        shape = (plan.tables, *map(_first, pieces))
         verdict = self._verdicts.get(shape)
         if verdict is None:
             tables = [self._catalog.tables[key] for key in plan.tables]
             verdict = self._judge([*tokenize(pieces, self._catalog.dialect), END, END], tables)
-            if len(plan.sql) <= MAX_SHAPE_LENGTH:
-                if len(self._verdicts) >= MAX_SHAPES:
-                    self._verdicts.clear()
-                self._verdicts[shape] = verdict
+            if self._characters > MAX_CHARACTERS:
+                self._verdicts, self._characters = {}, 0
+            self._verdicts[shape] = verdict
+            self._characters += len(sql)
         always, expected = verdict
         return always or (expected is not None and not expected.issuperset(map(_first, columns)))
 
     def _judge(self, tokens: list[Token], tables: list[Table]) -> _Verdict:
         postgres = self._catalog.dialect == "postgresql"
         keys = [token.key for token in tokens]
-        columns = frozenset(column.name for table in tables for column in table.columns)
         if (
             any(table.kind != "table" for table in tables)
             or "TABLE" in keys
             or "NATURAL" in keys
-            or self._names_new_secret(tokens, tables)
+            or self._secret_if_new({token.value for token in tokens if token.is_name}, tables)
             or (postgres and _names_whole_row(tokens, tables))
         ):
             return _Verdict(True)
@@ -66,19 +67,21 @@ class Staleness:
             return _Verdict(False)
         # Only a star in the outermost select list shows in the names of the result's columns.
         outermost = keys.count("SELECT") == 1 and "(" not in keys[: stars[-1]]
-        return _Verdict(False, columns) if outermost else _Verdict(True)
+        if not outermost:
+            return _Verdict(True)
+        columns = frozenset(column.name for table in tables for column in table.columns)
+        return _Verdict(False, columns - self._secret_if_new(columns, tables))
 
-    def _names_new_secret(self, tokens: list[Token], tables: list[Table]) -> bool:
-        # A name that one table has already may be new in another.
-        names = {token.value for token in tokens if token.is_name}
-        for table in tables:
-            known = {column.name.lower() for column in table.columns}
-            for name in names:
-                if name.lower() not in known and (
-                    is_credential(table.key.name, name) or any(mask.fullmatch(name) for mask in self._masks)
-                ):
-                    return True
-        return False
+    def _secret_if_new(self, names: Collection[str], tables: list[Table]) -> set[str]:
+        """A name that one table has already may be new in another."""
+        return {
+            name
+            for table in tables
+            for known in [{column.name.lower() for column in table.columns}]
+            for name in names
+            if name.lower() not in known
+            and (is_credential(table.key.name, name) or any(mask.fullmatch(name) for mask in self._masks))
+        }
 
 
 def _is_star(tokens: list[Token], at: int) -> bool:
