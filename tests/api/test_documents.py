@@ -83,6 +83,9 @@ def test_yaml_as_people_write_it(make_server, tmp_path, mock, content):
         (b"a: " + b"[" * 100_000, "nest"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (b'{"openapi": "3.0.0",', "not valid JSON"),
+        (b'// Exported\n{"openapi": "3.0.0"}', "not valid JSON.* line 1"),
+        ("openapi:\xa03.0.0\npaths: {}".encode(), "Line 1 has a no-break space"),
+        (b"paths:\n  /a: {get: {}}\n  /a: {put: {}}", "path is written twice.* line 3"),
         (b"a: b\n c: d", "not valid YAML.* line 2"),
         (b"a: !!python/name:os.getcwd", "not valid YAML"),
         ("a: é".encode("cp1252"), "not UTF-8"),
@@ -159,6 +162,8 @@ def test_a_remote_reference_is_not_fetched(posting, mock):
         ({"type": "integer", "minimum": 0, "exclusiveMinimum": True}, 1, 0),
         ({"type": "integer", "maximum": 2**63 - 1}, 2**63 - 1, 2**63),
         ({"type": "string", "enum": []}, "a", 1),
+        ({"type": "integer", "enum": ["10", "50"]}, 10, 11),
+        ({"type": ["string", "null"], "enum": [10, True]}, "true", "11"),
         ({"type": "string", "pattern": "(", "required": True, "minLength": "2"}, "ab", "a"),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, 1, "a"),
         ({"required": ["id", "a"], "properties": {"id": {"readOnly": True}}}, {"a": 1}, {}),
@@ -185,6 +190,14 @@ def test_nodes_of_the_wrong_type_do_not_stop_the_rest(bridge):
     )
     assert found(server, "b") == ["get_b"]
     assert not read(server, "get_b", a=1)["isError"]
+
+
+def test_a_location_may_be_capitalised_and_a_misspelled_part_is_reported(bridge, mock, caplog):
+    parameters = [{"name": "a", "in": "Query"}, {"name": "b", "in": "qurey"}]
+    server = bridge({"/x": {"get": {"parameters": parameters}, "psot": {"responses": {}}}})
+    read(server, "get_x", a=1)
+    assert mock.last.target == "/v1/x?a=1"
+    assert "the parameter 'b' of GET /x, which is in 'qurey'; the method 'psot' of /x" in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore:Unsupported scheme type", "ignore:Use of allowEmptyValue")

@@ -14,6 +14,7 @@ from transom.protocol.messages import Json
 #: TRACE is left out, since its answer is the request, credential and all.
 METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
 _DEFAULT_STYLES = {"path": "simple", "header": "simple", "query": "form", "cookie": "form"}
+_LOCATIONS = {name.lower(): name for name in (*_DEFAULT_STYLES, "body", "formData")}
 _PREFERENCE = ("json", "form", "multipart", "text", "binary")
 
 
@@ -27,6 +28,8 @@ class Document:
             raise DocumentError(f"is of version {version[:20]}, not OpenAPI 3 or Swagger 2.0")
         self._is_swagger = version.startswith("2")
         self.references = References(self._root)
+        #: The parts that could not be understood.
+        self.skipped: list[str] = []
         self.operations = list(self._operations())
         self.tags = {
             as_text(tag.get("name")): as_text(tag.get("description"))
@@ -63,6 +66,8 @@ class Document:
             for method, operation in item.items():
                 if method.lower() in METHODS and isinstance(operation, dict):
                     yield self._operation(method.upper(), path, item, operation)
+                elif "responses" in as_dict(operation) and not method.startswith(("x-", "trace")):
+                    self.skipped.append(f"the method {method!r} of {path}")
 
     def _operation(self, method: str, path: str, item: Json, source: Json) -> Operation:
         # A fragment is how some documents give one path two operations.
@@ -70,7 +75,12 @@ class Document:
         declared = (*as_list(item.get("parameters")), *as_list(source.get("parameters")))
         by_place = {("path", name): {"name": name, "in": "path"} for name in PLACEHOLDER.findall(path)}
         for each in map(self.references.resolve, declared):
-            place = as_text(each.get("in")), str(each.get("name", "")).strip()
+            location = as_text(each.get("in"))
+            place = _LOCATIONS.get(location.lower(), ""), str(each.get("name", "")).strip()
+            if each and not place[0]:
+                self.skipped.append(
+                    f"the parameter {place[1]!r} of {method} {path}, which is in {location!r}"
+                )
             if place[1] and (place[0] != "path" or place in by_place):
                 by_place[place] = each | {"in": place[0], "name": place[1]}
         node = source | {"parameters": list(by_place.values())}

@@ -18,6 +18,8 @@ _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
 }
+#: Where YAML needs an ordinary one. It fails only at the next line.
+_NO_BREAK_SPACE = re.compile(r"(?m)^ *(?:- )?(?:[\w$]+:)?\xa0")
 #: Half of an emoji, as left where JavaScript cut a text. `json` would let it in, and no answer can hold it.
 _HALF_CHARACTER = re.compile(r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
 
@@ -36,7 +38,7 @@ def parse(content: bytes) -> Any:
     # A rough count, before each two or three bytes become an object of fifty.
     if max(sum(map(text.count, ",[{")), text.count("\n")) > MAX_VALUES:
         raise DocumentError(f"has more than {MAX_VALUES:,} values")
-    if not text.lstrip().startswith("{"):
+    if not text.lstrip().startswith(("{", "//", "/*")):
         return _parse_yaml(text)
     try:
         return json.loads(_HALF_CHARACTER.sub(lambda found: found[1] or r"\ufffd", text), strict=False)
@@ -56,6 +58,9 @@ def _parse_yaml(text: str) -> Any:
         mark = error.problem_mark
         # The character is quoted, since a tab or a no-break space cannot be seen.
         place = f" at {text[mark.index : mark.index + 1]!r} in line {mark.line + 1}" if mark else ""
+        if space := _NO_BREAK_SPACE.search(text):
+            line = text.count("\n", 0, space.end()) + 1
+            place += f". Line {line} has a no-break space"
         raise DocumentError(f"is not valid YAML: {error.problem}{place}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise DocumentError(f"is not valid YAML: {str(error).splitlines()[0]}") from None
@@ -93,6 +98,12 @@ def _loader() -> Any:
     import yaml
 
     def mapping(loader: Any, node: Any) -> dict[str, Any]:
+        paths = set()
+        for key, _ in node.value:
+            # The second would silently take the place of the first one's operations.
+            if (name := loader.construct_scalar(key)).startswith("/") and name in paths:
+                raise yaml.MarkedYAMLError(problem="a path is written twice", problem_mark=key.start_mark)
+            paths.add(name)
         loader.flatten_mapping(node)
         # Keys stay as they were written: a status such as 200 is a string.
         return {loader.construct_scalar(key): loader.construct_object(value) for key, value in node.value}

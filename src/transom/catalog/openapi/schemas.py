@@ -5,6 +5,7 @@ does not survive cutting (`oneOf`, `not`), it accepts more, and the API has the 
 """
 
 import math
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -146,18 +147,27 @@ def _own_keywords(source: Json) -> Json:
     if description := as_text(source.get("description")):
         result["description"] = shortened(description, 240)
     if values := [source["const"]] if "const" in source else as_list(source.get("enum")):
-        # YAML authors leave the quotes off strings such as 1 and true.
-        quoted = [str(each).lower() if isinstance(each, int | float) else each for each in values]
-        result["enum"] = quoted if types == ["string"] else values
+        result["enum"] = [_as_declared(each, types) for each in values]
         if "const" in source and (title := as_text(source.get("title"))):
             result.setdefault("description", title)
     if source.get("default") is not None:
-        result["default"] = source["default"]
+        result["default"] = _as_declared(source["default"], types)
     if kind := as_text(source.get("format")):
         result["format"] = kind
     if isinstance(pattern := source.get("pattern"), str) and _compiles(pattern):
         result["pattern"] = pattern
     return result | _limits(source)
+
+
+def _as_declared(value: Any, types: list[str]) -> Any:
+    """Authors leave the quotes off strings such as 1 and true, and put them around numbers and booleans."""
+    kinds = [kind for kind in types if kind != "null"]
+    if kinds == ["string"] and isinstance(value, int | float):
+        return str(value).lower()
+    if isinstance(value, str) and kinds and "string" not in kinds:
+        with suppress(msgspec.MsgspecError):
+            return msgspec.json.decode(value, type=int | float | bool)
+    return value
 
 
 def _limits(source: Json) -> Json:

@@ -49,6 +49,8 @@ def offer_operations(
     _register(api, tools)
     if own_rules:
         _warn_of_idle_patterns(api, own_rules, [*taken, *(each.name for each in document.operations)])
+    if skipped := document.skipped:
+        log.warning("In the document of %s, these are not understood: %s.", api.name, "; ".join(skipped[:5]))
     if unresolved := sorted(document.references.unresolved):
         example = excerpt(unresolved[0].partition("?")[0], 80)
         log.warning(
