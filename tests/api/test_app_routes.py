@@ -63,6 +63,7 @@ settings.configure(
     ROOT_URLCONF=__name__,
     INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "drf_spectacular"],
     REST_FRAMEWORK={"DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema"},
+    SPECTACULAR_SETTINGS={"SCHEMA_PATH_PREFIX": "/api", "SCHEMA_PATH_PREFIX_TRIM": True},
 )
 django.setup()
 from django.http import JsonResponse
@@ -73,14 +74,15 @@ from transom.django import attach
 from transom.testing import Client
 
 urlpatterns = [
-    path("described/", api_view()(lambda request: None)),
+    path("api/described/", api_view()(lambda request: JsonResponse({}))),
     path("api/left-out/", extend_schema(exclude=True)(api_view()(lambda request: None))),
     path("stock/", lambda request: JsonResponse({"tea": 3}), name="stock"),
 ]
 client = Client(attach(urlpatterns))
 tools = client.call_tool("find_tools", {"query": "stock described left out"})["structuredContent"]["tools"]
 print(*sorted(tool["name"] for tool in tools))
-print(client.call_tool("call_read_tool", {"name": "stock"})["content"][0]["text"])
+for name in ("stock", "described_retrieve"):
+    print(client.call_tool("call_read_tool", {"name": name})["content"][0]["text"])
 """
 
 
@@ -163,9 +165,11 @@ def test_a_flask_view_beside_smorests_is_offered(attached, notes_app):
 def test_a_plain_django_view_is_offered_beside_drf_spectaculars(tmp_path):
     (tmp_path / "shop.py").write_text(SPECTACULAR_PROJECT)
     done = run([sys.executable, "shop.py"], cwd=tmp_path)
-    assert done.stdout.splitlines() == ["described_retrieve stock", '{"status":200,"body":{"tea":3}}'], (
-        done.stderr
-    )
+    assert not done.returncode, done.stderr
+    names, stock, described = done.stdout.splitlines()
+    assert names == "described_retrieve stock"
+    assert stock == '{"status":200,"body":{"tea":3}}'
+    assert described.startswith('{"status":200')
 
 
 def test_django_rest_framework(tmp_path):

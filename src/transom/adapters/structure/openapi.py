@@ -105,8 +105,13 @@ def _comes_from(package: str, route: Route) -> bool:
 def _spectacular() -> Any:
     from importlib import import_module
 
-    generator = import_module("drf_spectacular.settings").spectacular_settings.DEFAULT_GENERATOR_CLASS
-    return generator().get_schema(request=None, public=True)
+    settings = import_module("drf_spectacular.settings")
+    chosen = settings.spectacular_settings
+    # Calls go to the routes themselves, so their paths must stay whole.
+    whole = {"SCHEMA_PATH_PREFIX_TRIM": False, "SCHEMA_PATH_PREFIX_INSERT": ""}
+    is_changed = any(getattr(chosen, name) for name in whole)
+    with settings.patched_settings(whole | {"SERVERS": []} if is_changed else None):
+        return chosen.DEFAULT_GENERATOR_CLASS().get_schema(request=None, public=True)
 
 
 def _join(document: Facts, part: Facts, prefix: str) -> None:

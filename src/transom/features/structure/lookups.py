@@ -27,10 +27,8 @@ def event_by_name(structure: Structure, side: Side, arguments: Facts, principal:
         if each["name"].lower().endswith((f".{name.lower()}", f":{name.lower()}"))
         or each["name"].lower() == name.lower()
     ]
-    if len(found) > 1 and found[0]["name"] != name:
-        raise ToolError(
-            "Several events have that name.", hint=f"Use one of: {_some(each['name'] for each in found)}"
-        )
+    found = [each for each in found if each["name"] == name] or found
+    _check_one("events", found)
     if not found:
         raise ToolError(
             f"No {side} event has that name.", hint=_near(name, (each["name"] for each in events))
@@ -50,10 +48,7 @@ def template_by_name(structure: Structure, side: Side, arguments: Facts, princip
         or f"/{each['name'].rpartition('.')[0]}".endswith(f"/{name}")
     ]
     found = [each for each in named if each["type"].upper() == kind]
-    if len({each["name"] for each in found}) > 1:
-        raise ToolError(
-            "Several templates have that name.", hint=f"Use one of: {_some(each['name'] for each in found)}"
-        )
+    _check_one("templates", found)
     if found:
         return found[0]
     if named:
@@ -79,6 +74,11 @@ def fitted(item: Facts, budget: int) -> Facts:
             "omitted": omitted | {key: omitted.get(key, 0) + len(item[key]) - kept},
         }
     return item
+
+
+def _check_one(kind: str, found: list[Facts]) -> None:
+    if len(names := dict.fromkeys(each["name"] for each in found)) > 1:
+        raise ToolError(f"Several {kind} have that name.", hint=f"Use one of: {_some(names)}")
 
 
 def _some(names: Iterable[str]) -> str:

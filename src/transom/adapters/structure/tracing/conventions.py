@@ -19,7 +19,6 @@ from transom.adapters.structure.tracing.values import (
     Instance,
     Items,
     Known,
-    Lazy,
     Page,
     Query,
     Value,
@@ -56,7 +55,7 @@ def construct(tracer: Tracing, cls: type, given: Arguments) -> Value:
         start = int(descends(cls, "django.TemplateResponse"))
         return (Page(given.get(start, "template"), given.get(start + 1, "context")),)
     if descends(cls, "starlette.HTTPEndpoint"):
-        return _dispatch(tracer, Arguments([ready(Instance(cls)), ready(ANYTHING)]))
+        return _dispatch(tracer, cls, Arguments([ready(Instance(cls)), ready(ANYTHING)]))
     if descends(cls, "django.BaseContext"):
         return given.get(int(descends(cls, "django.RequestContext")))()
     is_body = (
@@ -69,11 +68,9 @@ def _call_on(tracer: Tracing, view: Value, name: str, given: Arguments | None = 
     return tracer.call(attribute(tracer, view, name), given or Arguments(), 1)
 
 
-def _dispatch(tracer: Tracing, given: Arguments) -> Value:
+def _dispatch(tracer: Tracing, function: object, given: Arguments) -> Value:
     view = given.get(0)()
-    result = _call_on(
-        tracer, view, tracer.method.lower(), Arguments(given.positional[1:], given.named, given.open)
-    )
+    result = _call_on(tracer, view, tracer.method.lower(), given.without_first())
     template = attribute(tracer, view, "template_name")
     # With a template renderer, Django REST framework renders a response's data by the view's template.
     return tuple(
@@ -181,13 +178,8 @@ def builtin(tracer: Tracing, function: object, given: Arguments) -> Value:
     return (Instance(int),) if function is len else (NONE,) if function is print else UNKNOWN
 
 
-def _dispatching(tracer: Tracing, function: FunctionType, given: Arguments) -> Value:
-    return _dispatch(tracer, given)
-
-
 def _threaded(tracer: Tracing, function: FunctionType, given: Arguments) -> Value:
-    target: Lazy = given.get(0)
-    return tracer.call(target(), Arguments(given.positional[1:], given.named, given.open), 1)
+    return tracer.call(given.get(0)(), given.without_first(), 1)
 
 
 _GENERIC = "django.views.generic"
@@ -202,10 +194,10 @@ CONVENTIONS: dict[str, Convention] = {
     "rest_framework.viewsets.ViewSetMixin.as_view.<locals>.view": _django_view,
     "flask.views.View.as_view.<locals>.view": _flask_view,
     f"{_GENERIC}.base.View.as_view": _as_view,
-    f"{_GENERIC}.base.View.dispatch": _dispatching,
-    "rest_framework.views.APIView.dispatch": _dispatching,
-    "flask.views.MethodView.dispatch_request": _dispatching,
-    "flask_restful.Resource.dispatch_request": _dispatching,
+    f"{_GENERIC}.base.View.dispatch": _dispatch,
+    "rest_framework.views.APIView.dispatch": _dispatch,
+    "flask.views.MethodView.dispatch_request": _dispatch,
+    "flask_restful.Resource.dispatch_request": _dispatch,
     f"{_GENERIC}.detail.SingleObjectTemplateResponseMixin.get_template_names": _generic_templates,
     f"{_GENERIC}.list.MultipleObjectTemplateResponseMixin.get_template_names": _generic_templates,
     f"{_GENERIC}.detail.SingleObjectMixin.get_context_object_name": _object_name(""),

@@ -132,6 +132,9 @@ class Arguments:
             return self.positional[position]
         return next((self.named[name] for name in names if name in self.named), ready())
 
+    def without_first(self) -> "Arguments":
+        return Arguments(self.positional[1:], self.named, self.open)
+
     def after(self, first: Option) -> "Arguments":
         return Arguments([ready(first), *self.positional], self.named, self.open)
 
