@@ -1,3 +1,4 @@
+import socket
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -121,6 +122,13 @@ def test_a_bad_location_is_named_without_its_password(url, error, tmp_path):
     with pytest.raises(error, match="state") as raised:
         open_state(url.format(port=free_port()), tmp_path).values.get("key")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_mysql_server_that_never_greets_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(connections, "OPEN_SECONDS", 0)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(UnavailableError, match="timed out"):
+        open_state(f"mysql://ann@127.0.0.1:{silent.getsockname()[1]}/state", tmp_path).values.get("key")
 
 
 def test_a_dropped_connection_is_replaced(make_database, tmp_path):

@@ -47,7 +47,9 @@ def _url(server: ServerUrl) -> URL:
     options = {"connect_timeout": str(CONNECT_SECONDS)}
     if server.dialect == "mysql":
         driver, host, port = "mysql+pymysql", names[0], int(ports[0] or 3306)
-        options["charset"] = "utf8mb4"
+        # PyMySQL's connect_timeout ends before the server's greeting. This outlasts any wait for a lock.
+        seconds = str(OPEN_SECONDS + CONNECT_SECONDS)
+        options |= {"charset": "utf8mb4", "read_timeout": seconds, "write_timeout": seconds}
     else:
         # As options, since there may be several of each.
         driver, host, port = "postgresql+psycopg", None, None
