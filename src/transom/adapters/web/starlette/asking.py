@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, get_type_hints
@@ -14,7 +13,7 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import request_response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Scope
 
 from transom.adapters.web.starlette.calling import receiver
 from transom.errors import ConfigurationError
@@ -92,6 +91,7 @@ class Question:
 
 def _with_dependency(app: Any, find: Callable[..., Any]) -> ASGIApp:
     from fastapi import Depends
+    from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
     from fastapi.routing import APIRoute
 
     found = Depends(find)
@@ -100,14 +100,7 @@ def _with_dependency(app: Any, find: Callable[..., Any]) -> ASGIApp:
         await request.scope[_JOB](user)
         return Response()
 
-    route = APIRoute("/", endpoint, dependency_overrides_provider=app)
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        # In place of FastAPI's AsyncExitStackMiddleware, which not every release has.
-        async with AsyncExitStack() as scope["fastapi_middleware_astack"]:
-            await route.app(scope, receive, send)
-
-    return serve
+    return AsyncExitStackMiddleware(APIRoute("/", endpoint, dependency_overrides_provider=app).app)
 
 
 def _with_function(find: Callable[..., Any]) -> ASGIApp:
