@@ -2,19 +2,29 @@
 
 import json
 import re
+import signal
+import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import islice
+from threading import Event
 
 import pytest
 
+from tests.console.support import Visitor, make_server_in
 from tests.oauth.web import flood, web_server
 from tests.robustness.conftest import bounded_server, capped
+from tests.robustness.raw import request_bytes
+from tests.robustness.test_connections import rest_of
 from tests.robustness.test_limits import CLIENT, ENDLESS, HUGE, answer_to, sql
 from tests.state.test_locks import TABLE_LOCKS, holding
 from tests.support.databases import DIALECTS, temporary_database
-from tests.support.processes import serving
+from tests.support.processes import PATIENCE, TOKEN, serving
 from tests.support.wire import call, text_of
+from transom import Server
+from transom.testing import Client
 
 MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT"
 LONG_TEXT = {"sqlite": "hex(zeroblob({} / 2))", "postgresql": "repeat('x', {})", "mysql": "repeat('x', {})"}
@@ -42,7 +52,7 @@ def test_warnings_and_concatenations_far_past_their_limits_on_mysql(tmp_path):
 def test_exports_far_past_their_size_and_time(tmp_path):
     (tmp_path / "shop.db").touch()
     (tmp_path / "transom.toml").write_text("[export]\nmax_bytes = 50_000_000\ntimeout = 2\n")
-    with serving("--db", "shop.db", cwd=tmp_path) as server:
+    with serving("--db", "shop.db", cwd=tmp_path, env={"TRANSOM_STATE": "state.db"}) as server:
         wide = call("export_query", {"queryString": f"{ENDLESS} hex(zeroblob(20000)) FROM n"})
         assert '"truncated":true' in answer_to(server, wide)
         assert "timeout" in answer_to(
@@ -126,3 +136,46 @@ def test_calls_far_past_the_rate_limit(tmp_path):
         "--handlers", tmp_path, cwd=tmp_path, env={"TRANSOM_STATE": tmp_path / "state.db"}
     ) as server:
         assert [server.call_tool("ping")["isError"] for _ in range(3000)].count(False) == 600
+
+
+def test_a_console_page_far_past_its_limit(tmp_path):
+    with closing(make_server_in(tmp_path)) as mcp:
+        mcp.tool("pour", read_only=True)(lambda: ("x" * 2**16 for _ in range(10**6)))
+        visitor = Visitor(mcp).sign_in()
+        with capped():
+            assert "past the 4 MB" in visitor.post("tools?name=pour").text
+
+
+@pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
+@pytest.mark.parametrize(
+    ("setting", "words"), [("db", "Cannot connect"), ("state", "storage is unavailable")]
+)
+def test_a_database_that_never_greets(tmp_path, dialect, setting, words):
+    (tmp_path / "shop.db").touch()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"{dialect}://ann@127.0.0.1:{silent.getsockname()[1]}/shop"
+        settings = {"db": tmp_path / "shop.db", "state": str(tmp_path / "state.db"), setting: url}
+        with closing(Server(audit=False, **settings)) as mcp, capped():
+            assert words in text_of(Client(mcp).call_tool("export_query", {"queryString": "SELECT 1"}))
+
+
+def test_a_repeat_of_a_write_that_never_ends(tmp_path):
+    release, key = Event(), {"idempotencyKey": "k"}
+    with closing(Server(state=str(tmp_path / "state.db"))) as mcp, ThreadPoolExecutor(50) as threads:
+        mcp.tool("act", read_only=False, confirm=False)(lambda: release.wait(PATIENCE))
+        with capped():
+            calls = [threads.submit(Client(mcp).call_tool, "act", key) for _ in range(50)]
+            repeats = list(islice(as_completed(calls), 49))
+        release.set()
+    assert all("outcome is unknown" in text_of(each.result()) for each in repeats)
+
+
+def test_an_idle_connection_and_a_call_that_outlasts_the_shutdown(tmp_path):
+    with bounded_server(tmp_path, PATIENCE=3) as server, ExitStack() as stack:
+        address = ("127.0.0.1", server.port)
+        idle, busy = (stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(2))
+        with capped(server):
+            busy.sendall(request_bytes(call("wait"), TOKEN))
+            idle.sendall(request_bytes(call("ping"), TOKEN))
+            assert b" 200 " in rest_of(idle)
+        assert server.stop() != -signal.SIGKILL
