@@ -5,6 +5,8 @@ from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct
+
 from transom.auth.principal import Principal
 from transom.catalog.tables import Catalog
 from transom.data.engine import Engine, Page, Window
@@ -30,7 +32,7 @@ MOST_KEPT = 256
 LONGEST_KEPT = 10_000
 
 
-class Query(NamedTuple):
+class Query(Struct, frozen=True):
     text: str
     language: str = "SQL"
 

@@ -1,9 +1,10 @@
 """The port that each database engine implements."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from transom.catalog.tables import Catalog, Dialect
 from transom.runtime.cancellation import Cancellation
@@ -26,7 +27,7 @@ class CutCell(NamedTuple):
     length: int
 
 
-class Window(NamedTuple):
+class Window(Struct, frozen=True):
     """The part of a result that is wanted."""
 
     skip: int
@@ -35,8 +36,7 @@ class Window(NamedTuple):
     max_bytes: int
 
 
-@dataclass(slots=True)
-class Page:
+class Page(Struct):
     columns: Sequence[ResultColumn]
     rows: list[Row]
     #: More rows follow the last one here.

@@ -15,7 +15,7 @@ from transom.data.engine import ResultColumn
 from transom.data.names import pattern
 from transom.sql.credentials import is_credential
 from transom.sql.keywords import RESERVED
-from transom.sql.lexer import END, Token, split, tokenize
+from transom.sql.lexer import END, Token, split_with_shape, tokenize
 from transom.sql.plan import Plan
 
 #: Of the queries whose verdicts are kept.
@@ -38,15 +38,14 @@ class Staleness:
 
     def could_leak(self, sql: str, plan: Plan, columns: Sequence[ResultColumn]) -> bool:
         """`sql` is the caller's own text: the plan's masks and filters only take away from what it reads."""
-        pieces = split(sql, self._catalog.dialect)
-        shape = (plan.tables, *map(_first, pieces))
-        verdict = self._verdicts.get(shape)
+        pieces, shape = split_with_shape(sql, self._catalog.dialect)
+        verdict = self._verdicts.get((shape, plan.tables))
         if verdict is None:
             tables = [self._catalog.tables[key] for key in plan.tables]
             verdict = self._judge([*tokenize(pieces, self._catalog.dialect), END, END], tables)
             if self._characters > MAX_CHARACTERS:
                 self._verdicts, self._characters = {}, 0
-            self._verdicts[shape] = verdict
+            self._verdicts[shape, plan.tables] = verdict
             self._characters += len(sql)
         always, expected = verdict
         return always or (expected is not None and not expected.issuperset(map(_first, columns)))

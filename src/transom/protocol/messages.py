@@ -1,7 +1,6 @@
 """Reading and building JSON-RPC messages."""
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -29,8 +28,7 @@ def _number(text: str) -> float | Decimal:
 _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
-@dataclass(slots=True)
-class Request:
+class Request(msgspec.Struct):
     #: None for a notification.
     id: RequestId | None
     method: str
@@ -38,8 +36,7 @@ class Request:
     meta: Json
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(msgspec.Struct):
     """A client's answer to a request of ours."""
 
     id: RequestId

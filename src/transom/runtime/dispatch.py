@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from transom.errors import ToolError
 from transom.events.names import action_event
@@ -36,8 +37,7 @@ _MAX_INPUT_ROUNDS = 20
 _ABANDONED = Verdict("cancelled", "The server stopped waiting for the handler.")
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(Struct):
     body: bytes | AsyncGenerator[bytes, None]
     status: int = 200
     error: ProtocolError | None = None

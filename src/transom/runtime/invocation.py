@@ -1,7 +1,7 @@
 """Running a handler wherever its kind must run."""
 
 import inspect
-from collections.abc import Callable, Container, Coroutine
+from collections.abc import Awaitable, Callable, Container, Coroutine
 from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar
 
@@ -61,10 +61,12 @@ class Invoker:
     def surround(self, surroundings: Surroundings, *, exempt: Container[Registration]) -> None:
         self._surroundings, self._exempt = surroundings, exempt
 
-    async def invoke(self, entry: Registration, data: Any, ctx: Context) -> Any:
+    def invoke(self, entry: Registration, data: Any, ctx: Context) -> Awaitable[Any]:
+        handler: Callable[[Any, Context], Awaitable[Any]] = entry.handler
+        return handler(data, ctx) if is_portable(handler) else self._invoke_foreign(entry, data, ctx)
+
+    async def _invoke_foreign(self, entry: Registration, data: Any, ctx: Context) -> Any:
         handler = entry.handler
-        if is_portable(handler):
-            return await handler(data, ctx)
         ctx.cancellation.check()
         surroundings = _BARE if entry in self._exempt else self._surroundings
         if entry.is_async:

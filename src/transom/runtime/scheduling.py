@@ -7,9 +7,9 @@ suspends, and `complete` runs it to its end in one step.
 import asyncio
 import contextvars
 import os
-import select
 import selectors
-from collections.abc import Callable, Coroutine
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import CancelledError, Future
 from functools import cache, partial
 from threading import Event, Thread, get_ident
@@ -32,6 +32,9 @@ class Scheduler(Protocol):
 
     async def foreign(self, coroutine: Coroutine[Any, Any, T], cancellation: Cancellation) -> T:
         """Run a coroutine that needs a real event loop, such as an async handler."""
+
+    def give_way(self) -> Awaitable[None]:
+        """Let the other requests of an event loop run once."""
 
     async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
         """Wait until a socket can be read or written. False means that the time ran out."""
@@ -101,13 +104,11 @@ class LoopScheduler(Scheduler):
             running = False
             cancellation.remove(callback)
 
+    @types.coroutine
+    def give_way(self) -> Generator[None, None, None]:
+        yield  # What `asyncio.sleep(0)` does, at half the cost.
+
     async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
-        if not write and hasattr(select, "poll"):
-            # On a busy loop the answer is there after one turn, and to watch a socket costs more.
-            await asyncio.sleep(0)
-            (poller := select.poll()).register(descriptor, select.POLLIN)
-            if poller.poll(0):
-                return True
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[bool] = loop.create_future()
         (loop.add_writer if write else loop.add_reader)(descriptor, _resolve, waiter, True)
@@ -174,6 +175,9 @@ class BlockingScheduler(Scheduler):
             raise RuntimeError(_CANCELLED_WITHIN) from error
         finally:
             cancellation.remove(future.cancel)
+
+    async def give_way(self) -> None:
+        pass
 
     async def ready(self, descriptor: int, timeout: float, *, write: bool = False) -> bool:
         with selectors.DefaultSelector() as selector:

@@ -10,7 +10,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from transom.catalog.tables import Catalog, Table, TableKey
-from transom.sql.lexer import LITERAL_KINDS, Piece, split, tokenize
+from transom.sql.lexer import LITERAL_KINDS, Piece, split_with_shape, tokenize
 from transom.sql.plan import Access, Plan, QueryError
 from transom.sql.screening import refusal
 
@@ -24,8 +24,6 @@ _MOST_CHARACTERS = 1_000_000
 #: A longer text is split in a thread, not on the event loop.
 _LONGEST_INLINE = 10_000
 _FULL_ACCESS = Access()
-
-Shape = tuple[tuple[str, str | None], ...]
 
 
 class Guard:
@@ -43,8 +41,8 @@ class Guard:
         self.access = access
         self._max_length = max_length
         self._allow_comments = allow_comments
-        self._verdicts: dict[Shape, Verdict] = {}
-        self._sizes: dict[Shape, int] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        self._sizes: dict[str, int] = {}
         self._size = 0
         self._lock = Lock()
 
@@ -56,12 +54,11 @@ class Guard:
             )
         if text.lstrip().startswith("```"):
             raise QueryError("syntax", "The query is wrapped in Markdown.", hint="Send the SQL alone.")
-        pieces = split(text, self.catalog.dialect)
-        shape = _shape(pieces)
+        pieces, shape = split_with_shape(text, self.catalog.dialect)
         if plan := self._recall(shape, pieces):
             return plan
         if not self._allow_comments:
-            self._refuse_comments(shape, pieces)
+            self._refuse_comments(pieces)
         from transom.sql.checking import check
 
         try:
@@ -77,10 +74,10 @@ class Guard:
         if not self._verdicts or len(text) > min(self._max_length, _LONGEST_INLINE):
             return None
         try:
-            pieces = split(text, self.catalog.dialect)
+            pieces, shape = split_with_shape(text, self.catalog.dialect)
         except QueryError:
             return None
-        return self._recall(_shape(pieces), pieces)
+        return self._recall(shape, pieces)
 
     @cached_property
     def visible(self) -> Mapping[TableKey, Table]:
@@ -113,19 +110,19 @@ class Guard:
 
         return Policy(self.catalog, self.access)
 
-    def _refuse_comments(self, shape: Shape, pieces: list[Piece]) -> None:
-        if any(kind == "comment" for _, kind in shape):
+    def _refuse_comments(self, pieces: list[Piece]) -> None:
+        if any(LITERAL_KINDS.get(literal[:1]) == "comment" for _, literal, _ in pieces):
             raise refusal("Comments are not allowed on this server.", "Remove the comment.")
         if any(token.key == ";" for token in tokenize(pieces, self.catalog.dialect)):
             raise refusal("A semicolon is not allowed on this server.", "Send one SELECT without it.")
 
-    def _recall(self, shape: Shape, pieces: list[Piece]) -> Plan | None:
+    def _recall(self, shape: str, pieces: list[Piece]) -> Plan | None:
         verdict = self._verdicts.get(shape)
         if verdict is None or (verdict.pinned and any(pieces[at][1] != was for at, was in verdict.pinned)):
             return None
         return verdict.plan(pieces)
 
-    def _remember(self, shape: Shape, verdict: Verdict, size: int) -> None:
+    def _remember(self, shape: str, verdict: Verdict, size: int) -> None:
         with self._lock:
             self._size += size - self._sizes.get(shape, 0)
             self._verdicts[shape], self._sizes[shape] = verdict, size
@@ -133,8 +130,3 @@ class Guard:
                 oldest = next(iter(self._sizes))
                 self._size -= self._sizes.pop(oldest)
                 del self._verdicts[oldest]
-
-
-def _shape(pieces: list[Piece]) -> Shape:
-    kind = LITERAL_KINDS.get
-    return tuple([(code, kind(literal[:1])) for code, literal, _ in pieces])

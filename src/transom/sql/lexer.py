@@ -98,30 +98,37 @@ def _reader(dialect: Dialect) -> re.Pattern[str]:
     return re.compile(rf"([ \t\n\r\f]*+)(?:({_WORD})|({_NAMES[dialect]})|({_SYMBOLS[dialect]}|.)|\Z)")
 
 
-def split(text: str, dialect: Dialect) -> list[Piece]:
-    """Callers share the result, so none may change it."""
-    return (_split_recent if len(text) <= _LONGEST_REMEMBERED else _split)(text, dialect)
+def split_with_shape(text: str, dialect: Dialect) -> tuple[list[Piece], str]:
+    """The shape is equal only for texts that differ in nothing but literals of like types.
+
+    Callers share the pieces, so none may change them.
+    """
+    return (_recently_shaped if len(text) <= _LONGEST_REMEMBERED else _shaped)(text, dialect)
 
 
 def likeness(text: str, dialect: Dialect) -> int:
-    """Equal for texts that differ only in literals of like types. Good for a guess, never for a verdict."""
+    """The shape in short, for any text at all. Good for a guess, never for a verdict."""
     try:
-        pieces = split(text, dialect)
+        return hash(split_with_shape(text, dialect)[1])
     except QueryError:
         return hash(text)
-    # A whole number's size decides its type.
-    kind = LITERAL_KINDS.get
-    kinds = [(code, len(value) // 10 if value.isdigit() else kind(value[:1])) for code, value, _ in pieces]
-    return hash(tuple(kinds))
 
 
-@lru_cache(64)
-def _split_recent(text: str, dialect: Dialect) -> list[Piece]:
-    """The guard, the engine and the check of the answer each split the query."""
-    return _split(text, dialect)
+def _shaped(text: str, dialect: Dialect) -> tuple[list[Piece], str]:
+    pieces = split(text, dialect)
+    parts: list[str] = []
+    for code, literal, _ in pieces:
+        # A whole number of ten digits may be of a wider type.
+        is_small = len(literal) < 10 and literal.isdigit()
+        parts += code, "small" if is_small else LITERAL_KINDS.get(literal[:1], "number")
+    return pieces, "\0".join(parts)
 
 
-def _split(text: str, dialect: Dialect) -> list[Piece]:
+#: The guard, the engine and the check of the answer each ask for a query's shape.
+_recently_shaped = lru_cache(64)(_shaped)
+
+
+def split(text: str, dialect: Dialect) -> list[Piece]:
     if unsendable := _UNSENDABLE.search(text):
         raise QueryError(
             "refused",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from transom.catalog.tables import TableKey
 from transom.errors import ToolError
 
@@ -42,8 +44,7 @@ class Access:
     functions: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """A query that may run."""
 
     #: The caller's own text, without comments or `;`, with masks and row filters spliced in.

@@ -93,14 +93,14 @@ class Endpoint:
             return request.scheduler is not BLOCKING or self._hub.settings.wsgi_listen
         if message.method not in revisions.NAMED_BY:
             return False
-        entry = self._hub.registry.snapshot.events.get(action_event("tool", str(message.params.get("name"))))
-        if entry and getattr(entry.handler, "silent", False):
-            return False
-        if "progressToken" in meta or revisions.LOG_LEVEL_KEY in meta:
-            return True
+        was_asked = "progressToken" in meta or revisions.LOG_LEVEL_KEY in meta
         # A handshake client may be sent logs without asking for them in the request.
-        is_ours = entry is None or entry in self._hub.built_in
-        return not is_ours and revisions.VERSION_KEY not in meta and request.scheduler is not BLOCKING
+        if not was_asked and (revisions.VERSION_KEY in meta or request.scheduler is BLOCKING):
+            return False
+        entry = self._hub.registry.snapshot.events.get(action_event("tool", str(message.params.get("name"))))
+        if not was_asked and (entry is None or entry in self._hub.built_in):
+            return False
+        return not (entry and getattr(entry.handler, "silent", False))
 
     async def _live(
         self, message: Request, request: HttpRequest, caller: Caller, takes_json: bool

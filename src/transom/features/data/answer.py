@@ -1,12 +1,13 @@
 """Fitting one page of rows into the byte budget, and saying what was left out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw
 from msgspec.json import Encoder
 
-from transom.data.engine import Page, Row
+from transom.data.engine import Page, ResultColumn, Row
 from transom.sql.plan import Plan, QueryError, Scalar
 
 encode = Encoder().encode
@@ -35,7 +36,7 @@ def abridged(text: str, size: int) -> str:
 def answer(heading: dict[str, Any], page: Page, plan: Plan, budget: int) -> dict[str, Any]:
     """Complete the heading, which ends with `skip` and `limit`, so that its JSON fits the budget."""
     heading["rowCount"] = len(page.rows)
-    heading["columns"] = [{"name": name, "type": kind} for name, kind in page.columns]
+    heading["columns"] = _listed(tuple(page.columns))
     warnings = standing_warnings(page.warnings, plan, budget) if plan.masked or page.warnings else []
     if not page.cut and (not page.more or len(page.rows) == heading["limit"]):
         rows = page.encoded or encode(page.rows)
@@ -43,6 +44,11 @@ def answer(heading: dict[str, Any], page: Page, plan: Plan, budget: int) -> dict
         if len(rows) + len(encode((heading, listed))) + FRAME_BYTES <= budget:
             return _completed(heading, Raw(rows), page.more, listed)
     return _Fitting(heading, page, plan, warnings, budget).answer()
+
+
+@lru_cache(64)
+def _listed(columns: tuple[ResultColumn, ...]) -> Raw:
+    return Raw(encode([{"name": name, "type": kind} for name, kind in columns]))
 
 
 def _completed(heading: dict[str, Any], rows: Raw, more: bool, warnings: list[str]) -> dict[str, Any]:
@@ -73,6 +79,7 @@ class _Fitting:
     ) -> None:
         self._heading = heading
         self._page = page
+        self._columns = page.columns
         self._ordered = plan.ordered
         self._warnings = warnings
         self._budget = budget
@@ -105,9 +112,11 @@ class _Fitting:
             if key in heading and (shorter := abridged(heading[key], share)) != heading[key]:
                 heading[key] = shorter
                 self._warnings.append(f"`{key}` is shortened in this answer.")
-        if len(encode(heading["columns"])) > share:
-            for column in heading["columns"]:
-                column["name"] = abridged(column["name"], MAX_NAME_BYTES)
+        if len(heading["columns"]) > share:
+            self._columns = [
+                ResultColumn(abridged(name, MAX_NAME_BYTES), kind) for name, kind in self._columns
+            ]
+            heading["columns"] = _listed(tuple(self._columns))
 
     def _with_rows(self, count: int, rows: bytes) -> dict[str, Any]:
         more = self._page.more or count < len(self._page.rows)
@@ -123,8 +132,7 @@ class _Fitting:
 
     def _cut_warning(self, row: int) -> str:
         cells = ", ".join(
-            f"{self._heading['columns'][column]['name']} of {length}"
-            for column, length in sorted(self._cut[row].items())
+            f"{self._columns[column].name} of {length}" for column, length in sorted(self._cut[row].items())
         )
         return abridged(
             f"Row {row + 1} has cut cells, given with their full length in characters: {cells}. "

@@ -1,6 +1,6 @@
 """What the data tools' schemas have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Protocol
 
 from transom.data.databases import Databases
@@ -25,7 +25,7 @@ LIMIT: Schema = {
 class Tool(Protocol):
     def schema(self) -> Schema: ...
 
-    async def call(self, arguments: dict[str, Any], ctx: Context) -> Any: ...
+    def call(self, arguments: dict[str, Any], ctx: Context) -> Awaitable[Any]: ...
 
 
 def read_tool(

@@ -1,5 +1,6 @@
 """The tool that runs one SELECT."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 from transom.data.database import Database, Query
@@ -116,7 +117,7 @@ class QueryTool:
         return {**tool, "outputSchema": OUTPUT, "failure": lambda error: failure(error, self._budget)}
 
     @portable
-    async def call(self, arguments: dict[str, Any], ctx: Context) -> Any:
+    def call(self, arguments: dict[str, Any], ctx: Context) -> Awaitable[Any]:
         database = self._databases.get(arguments.get("database"))
         skip, limit = paging(arguments)
-        return await fetch(database, query_of(arguments), skip, limit, self._budget, ctx)
+        return fetch(database, query_of(arguments), skip, limit, self._budget, ctx)

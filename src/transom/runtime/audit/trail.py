@@ -113,6 +113,7 @@ class AuditTrail:
                 _failed_sign_in(time.time(), "sign-in", None, None, f"{count} more, not listed singly")
             )
         due = len(self._waiting)
+        is_busy = due > 0
         while due:
             batch = [self._waiting.popleft() for _ in range(min(due, _BATCH))]
             try:
@@ -124,7 +125,7 @@ class AuditTrail:
         # Counted anew, since threads add to it without a lock.
         self._waiting_bytes = sum(map(_size, self._waiting.copy()))
         if time.monotonic() < self._prune_at:
-            return False
+            return is_busy
         more = self._state.audit.prune(time.time() - self._retention)
         self._prune_at = 0 if more else time.monotonic() + _PRUNE_SECONDS
         return more

@@ -35,7 +35,8 @@ def verdict_of(ctx: Context, result: Any, error: ProtocolError | None) -> Verdic
         outcome = "error"
     else:
         outcome = "pending" if result.get("resultType") == "input_required" else "ok"
-    return Verdict(facts.get("outcome", outcome), facts.get("detail")) if facts or outcome != "ok" else OK
+    outcome, detail = facts.get("outcome", outcome), facts.get("detail")
+    return OK if outcome == "ok" and detail is None else Verdict(outcome, detail)
 
 
 def subject_of(ctx: Context) -> str | None:

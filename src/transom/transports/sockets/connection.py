@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from transom.protocol.errors import INVALID_REQUEST
 from transom.runtime.cancellation import Cancelled
 from transom.runtime.faults import masked
+from transom.runtime.scheduling import LOOP
 from transom.runtime.streaming import StreamBroken
 from transom.transports.bodies import BodyBudget, busy
 from transom.transports.http import Router
@@ -118,6 +119,8 @@ class HttpConnection(asyncio.Protocol):
         transport, request, is_whole = self._transport, exchange.request, False
         try:
             response = exchange.refusal or await self._router.respond(request)
+            # Waking a client is costly, so the answers of one turn of the loop leave together in the next.
+            await LOOP.give_way()
             body = response.body
             head = head_of(response, chunked=exchange.has_chunks, is_last=exchange.is_last)
             if not isinstance(body, bytes):

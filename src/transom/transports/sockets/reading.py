@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
+from msgspec import Struct
 
 from transom.protocol.errors import INVALID_REQUEST
 from transom.protocol.messages import MAX_MESSAGE_BYTES
@@ -19,8 +19,7 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_WAITING = 100
 
 
-@dataclass(slots=True, eq=False)
-class Exchange:
+class Exchange(Struct, eq=False):
     request: HttpRequest
     #: HTTP/1.0 has no chunks, so there only closing the connection can end a stream.
     has_chunks: bool

@@ -3,6 +3,7 @@
 import socket
 import ssl
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +66,25 @@ class Session:
             self._driver.close()
 
 
+class _Driver(pymysql.Connection):
+    def _create_ssl_ctx(self, options: Any) -> Any:
+        """For TLS that verifies nothing, PyMySQL would load all of the system's authorities at each login."""
+        return super()._create_ssl_ctx(options) if options else _unverifying()  # type: ignore[misc]
+
+
+@cache
+def _unverifying() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
 def _log_in(url: ServerUrl) -> Any:
     options = {name.replace("-", "_"): value for name, value in url.options.items()}
     host, port = url.hosts[0]
     try:
         seconds = int(options.get("connect_timeout", CONNECT_SECONDS))
-        return pymysql.connect(
+        return _Driver(
             host=host or "localhost",
             port=int(port or 3306),
             unix_socket=options.get("unix_socket") or options.get("socket"),

@@ -115,21 +115,24 @@ class Wire:
         row = rows_of(cells, self.fields)[0]
         return [cell[:limit] if isinstance(cell, str) else cell for cell in row], lengths
 
-    def receive_now(self) -> None:
+    def receive_now(self) -> bool:
         try:
             received = self._socket.recv(_RECEIVE_BYTES)
         except _NOT_READY:
-            return
+            return False
         except OSError as error:
             raise self._break(error.strerror or str(error)) from None
         if not received:
             raise self._break("the server closed the connection.")
         self._data = self._data[self._position :] + received
         self._position = 0
+        return True
 
     async def _fill(self, deadline: Deadline) -> None:
-        await deadline.ready(self._descriptor)
-        self.receive_now()
+        await deadline.scheduler.give_way()
+        deadline.check()
+        while not self.receive_now():
+            await deadline.ready(self._descriptor)
 
     def _next_length(self) -> int:
         return int.from_bytes(self._data[self._position : self._position + 3], "little")

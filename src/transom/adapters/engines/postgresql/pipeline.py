@@ -69,12 +69,9 @@ class Pipeline:
             while await self.receive(deadline) is not None:
                 pass
             self._session_milliseconds = None if self.error else milliseconds
-            return await self.send(statement, batch, deadline)
-        # The server, or PgBouncer for it, reports this setting whenever it changes.
-        with suppress(psycopg.OperationalError):  # Sending will report it.
-            if self._libpq.parameter_status(b"standard_conforming_strings") != b"on":
-                opening.append(b"SET LOCAL standard_conforming_strings = on")
-        return await self._start(opening, statement, (b"ROLLBACK",), batch, deadline)
+            await self.send(statement, batch, deadline)
+            return
+        await self._start(opening, statement, (b"ROLLBACK",), batch, deadline)
 
     async def _learn_session(self, deadline: Deadline) -> None:
         self._pins = []
@@ -100,8 +97,11 @@ class Pipeline:
         self.running = True
         self.error = None
         self.notices.clear()
-        self._before_rows, self._batch = len(opening), batch
         try:
+            # The server, or PgBouncer for it, reports this setting whenever it changes.
+            if opening and libpq.parameter_status(b"standard_conforming_strings") != b"on":
+                opening.append(b"SET LOCAL standard_conforming_strings = on")
+            self._before_rows, self._batch = len(opening), batch
             for command in (*opening, statement, *closing):
                 libpq.send_query_params(command, None)
             libpq.pipeline_sync()
@@ -115,9 +115,14 @@ class Pipeline:
         libpq = self._libpq
         try:
             while True:
-                while libpq.is_busy():
-                    await deadline.ready(self._socket)
+                if libpq.is_busy():
+                    # On a busy loop the answer is there after one turn, and to watch a socket costs more.
+                    await deadline.scheduler.give_way()
+                    deadline.check()
                     libpq.consume_input()
+                    while libpq.is_busy():
+                        await deadline.ready(self._socket)
+                        libpq.consume_input()
                 result = libpq.get_result()
                 if result is None:
                     self._next_statement()
