@@ -13,7 +13,7 @@ from transom import Server
 from transom.adapters.web import wrap
 from transom.attaching import attach_app
 from transom.protocol.encoding import encode
-from transom.runtime.scheduling import background_loop
+from transom.runtime.concurrency.scheduling import background_loop
 from transom.testing import Client
 
 sys.path.insert(0, str(Path.cwd()))

@@ -24,7 +24,7 @@ from transom.transports.wsgi import WsgiApplication
 
 if TYPE_CHECKING:
     from transom.features.structure.collections import Structure
-    from transom.runtime.folders import HandlerFolder
+    from transom.runtime.folders.reloading import HandlerFolder
 
 
 class Server(Hub):
@@ -93,7 +93,7 @@ class Server(Hub):
 
     def watch(self, folder: str | Path) -> None:
         """Load the handlers in a folder's Python files, now and whenever the files change."""
-        from transom.runtime.folders import HandlerFolder
+        from transom.runtime.folders.reloading import HandlerFolder
 
         handlers = HandlerFolder(self, Path(folder))
         handlers.start()

@@ -12,8 +12,8 @@ from transom.protocol import revisions
 from transom.protocol.encoding import encode
 from transom.protocol.errors import ProtocolError
 from transom.protocol.messages import Json
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.runtime.hub import Hub
-from transom.runtime.scheduling import BLOCKING, complete
 from transom.transports.connection import Connection
 from transom.transports.web import blocking_chunks
 

@@ -13,7 +13,7 @@ import httpx2
 
 from tests.support.processes import PATIENCE, TOKEN, Running, free_port, run, serving, started
 from transom.adapters.state import open_state
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 
 ROOT, CUSTOMER, LEAVER, CLERK, ANALYST = "12345"
 TARGETS = {

@@ -9,7 +9,7 @@ from tests.attach.apps import probes
 from tests.attach.support import tool_call
 from transom import Principal, Stream
 from transom.flask import attach
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 from transom.testing import Client
 
 ANN = SimpleNamespace(id="1", username="ann")

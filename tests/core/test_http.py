@@ -12,7 +12,7 @@ from tests.support.processes import TOKEN, eventually, free_port, started
 from tests.support.wire import call, headers_for, message, messages_of, post, streaming, text_of
 from transom.adapters.state import open_state
 from transom.protocol.revisions import LOG_LEVEL_KEY, SUBSCRIPTION_KEY
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 
 # A WSGI server is not told of a hang-up, and by default holds no stream open.
 on_a_loop = pytest.mark.parametrize("server", ["serve", "asgi"], indirect=True)

@@ -3,7 +3,7 @@ import pytest
 from tests.data.support import ask, download, error, member, rows, search, soon
 from tests.support.databases import execute
 from transom.data import schema
-from transom.runtime.scheduling import BLOCKING
+from transom.runtime.concurrency.scheduling import BLOCKING
 from transom.testing import Client
 
 PEOPLE = """

@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from tests.support.databases import execute
 from transom.demo.folder import SETTINGS_FILE, generate
 from transom.demo.shop import open_shop
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 
 
 class Visit(TestClient):

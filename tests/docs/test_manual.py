@@ -22,7 +22,7 @@ from transom.console.sessions import Sessions
 from transom.demo.folder import generate
 from transom.demo.shop import open_shop
 from transom.host import Host
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.settings import Settings, load_settings
 from transom.settings.loading import field_names
 from transom.testing import Client

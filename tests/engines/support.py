@@ -5,8 +5,8 @@ from contextlib import closing
 from tests.support.databases import execute
 from transom.adapters.engines import open_engine
 from transom.data.engine import Window
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 
 DIGITS = "CREATE TABLE digits (d INTEGER PRIMARY KEY);\nINSERT INTO digits VALUES " + ", ".join(
     f"({digit})" for digit in range(10)

@@ -6,7 +6,7 @@ import pytest
 from tests.engines.support import long_text, numbers, opened, read, rows
 from tests.support.databases import execute
 from transom.data.engine import CutCell
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
 from transom.sql.plan import QueryError
 
 

@@ -13,7 +13,7 @@ from tests.support import wire
 from tests.support.processes import run
 from transom import Server
 from transom.errors import ConfigurationError
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 
 METADATA = "/.well-known/oauth-protected-resource"
 

@@ -11,8 +11,8 @@ from tests.support.processes import PATIENCE, eventually
 from tests.support.wire import call, headers_for, message
 from transom import Server
 from transom.runtime import running
-from transom.runtime.threads import MAX_THREADS
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
+from transom.runtime.concurrency.threads import MAX_THREADS
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from transom import ConfigurationError, Context, Server
 from transom.console.sessions import Sessions
 from transom.errors import UnavailableError
 from transom.protocol import revisions
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.callers.tokens import create_token
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.runtime.state import AuditFilter
-from transom.runtime.tokens import create_token
 from transom.testing import Client, ProtocolError
 from transom.transports.outbox import Outbox
 

@@ -6,8 +6,8 @@ from tests.support.databases import temporary_database
 from transom.adapters.engines import open_engine
 from transom.catalog.tables import Catalog, Column, Table, TableKey
 from transom.data.engine import Window
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BlockingScheduler, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BlockingScheduler, complete
 from transom.sql.guard import Guard
 from transom.sql.plan import Access, QueryError
 

@@ -9,7 +9,7 @@ from tests.support.databases import execute
 from transom.adapters.state import files
 from transom.auth.tokens import digest
 from transom.errors import ConfigurationError, UnavailableError
-from transom.runtime.tokens import NameTakenError, create_token
+from transom.runtime.callers.tokens import NameTakenError, create_token
 
 
 def put(state, chunks, lifetime=60):

@@ -16,7 +16,7 @@ from transom import ConfigurationError, Principal, Server
 from transom.adapters.structure.views import AppViews
 from transom.features.structure.search import MAX_ANALYSED_ROUTES
 from transom.flask import attach
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 
 adopted = blinker.Namespace().signal("pet-adopted")
 

@@ -11,8 +11,8 @@ from transom.data.database import Database, Query
 from transom.data.engine import Window
 from transom.data.snapshot import Snapshot, Viewer
 from transom.features.data.spelling import Spelling
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.settings import Settings
 from transom.sql.binding import bind, parameters
 from transom.sql.plan import QueryError

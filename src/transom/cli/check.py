@@ -15,7 +15,7 @@ from transom.cli._database_report import DatabaseReport
 from transom.cli._messages import explain, say
 from transom.cli._target import Target, takes_target
 from transom.errors import TransomError
-from transom.runtime.scheduling import background_loop
+from transom.runtime.concurrency.scheduling import background_loop
 from transom.server import Server
 
 

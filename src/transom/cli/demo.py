@@ -13,7 +13,7 @@ from transom.auth.principal import ADMIN
 from transom.cli import _http
 from transom.cli._messages import log_to_stderr
 from transom.console import sign_in_link
-from transom.runtime.tokens import create_token
+from transom.runtime.callers.tokens import create_token
 from transom.server import Server
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from transom.cli._target import Target, takes_target
 from transom.console import sign_in_link
 from transom.data.database import Database
 from transom.errors import TransomError, UnavailableError
+from transom.runtime.callers.tokens import NameTakenError, create_token
 from transom.runtime.state import TokenStore
-from transom.runtime.tokens import NameTakenError, create_token
 from transom.server import Server
 
 FIRST_TOKEN = "admin"

@@ -16,8 +16,8 @@ from transom.cli._times import UNITS, read_moment, show_moment
 from transom.errors import ConfigurationError
 from transom.protocol.encoding import encode
 from transom.runtime.audit.redaction import redacted
+from transom.runtime.callers.tokens import TOKEN_CACHE_SECONDS, create_token, read_attributes, status_of
 from transom.runtime.state import OAUTH_ID_PREFIX, AuditRecord, GrantRecord, TokenRecord
-from transom.runtime.tokens import TOKEN_CACHE_SECONDS, create_token, read_attributes, status_of
 from transom.settings import Settings
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from functools import cache
 
 from transom.data.databases import Databases
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.runtime.hub import Hub
-from transom.runtime.scheduling import BLOCKING, complete
 from transom.transports.http import Router
 from transom.transports.web import HttpRequest, HttpResponse, Route
 

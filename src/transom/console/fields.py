@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from transom.errors import ConfigurationError, ToolError
-from transom.runtime.tokens import read_attributes
+from transom.runtime.callers.tokens import read_attributes
 from transom.transports.web import HttpRequest
 
 MAX_FIELDS = 2000

@@ -10,7 +10,7 @@ from transom.console.visit import Visit
 from transom.data.databases import Databases
 from transom.errors import ToolError, UnavailableError
 from transom.runtime.audit.verdicts import Verdict
-from transom.runtime.cancellation import Cancelled
+from transom.runtime.concurrency.cancellation import Cancelled
 from transom.runtime.faults import masked
 from transom.runtime.hub import Hub
 from transom.transports.gate import Gate

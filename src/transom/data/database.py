@@ -13,8 +13,8 @@ from transom.data.engine import Engine, Page, Window
 from transom.data.policy import Site
 from transom.data.schema import LiveSchema
 from transom.data.snapshot import Snapshot, Viewer
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.settings.data import DataSettings
 from transom.sql.plan import Plan, QueryError
 

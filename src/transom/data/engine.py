@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from transom.catalog.tables import Catalog, Dialect
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.sql.plan import Scalar
 
 #: Cells in the answer's own form: JSON scalars, else the database's text.

@@ -8,7 +8,7 @@ from time import monotonic, sleep
 from transom.catalog.tables import Catalog
 from transom.data.engine import Engine
 from transom.data.snapshot import Snapshot
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.sql.plan import QueryError
 
 #: While queries arrive, the schema is checked in the background this often.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from transom.auth.principal import Principal
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.context import Context
-from transom.runtime.scheduling import Scheduler
 
 Framework = Literal["django", "starlette", "flask"]
 

@@ -17,12 +17,12 @@ from transom.protocol.headers import check_routing_headers, check_version_header
 from transom.protocol.messages import Json, Request, RequestId, failure, success
 from transom.runtime.audit.trail import AuditTrail
 from transom.runtime.audit.verdicts import OK, Verdict, verdict_of
-from transom.runtime.cancellation import Cancelled
+from transom.runtime.callers.limits import RateLimited, RateLimiter
+from transom.runtime.concurrency.cancellation import Cancelled
 from transom.runtime.context import Context, InputRequired
 from transom.runtime.faults import masked
 from transom.runtime.inputs import InputExchange
 from transom.runtime.invocation import Invoker
-from transom.runtime.limits import RateLimited, RateLimiter
 from transom.runtime.peer import Peer
 from transom.runtime.results import error_text, failed
 from transom.runtime.running import RunningRequests

@@ -11,8 +11,8 @@ from transom.events.registry import Handler, Registration, Registry, registratio
 from transom.protocol.messages import Json
 from transom.runtime.context import Context
 from transom.runtime.offers import FixedSchema
-from transom.runtime.signatures import Signature
-from transom.runtime.typed import check_template, present, prompt_arguments, raw_handler, tool_value
+from transom.runtime.typed.adapting import check_template, present, prompt_arguments, raw_handler, tool_value
+from transom.runtime.typed.signatures import Signature
 
 F = TypeVar("F", bound=Callable[..., Any])
 #: While a handlers folder loads, what its files add to the first registry goes to the second.

@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from transom.auth.principal import Principal
 from transom.errors import ConfigurationError
 from transom.runtime.app import App
-from transom.runtime.artifacts import Artifacts
 from transom.runtime.audit.trail import AuditTrail
-from transom.runtime.authentication import Authenticator
+from transom.runtime.callers.authentication import Authenticator
+from transom.runtime.callers.limits import RateLimiter
 from transom.runtime.changes import RESOURCE_UPDATED, Change, Changes
 from transom.runtime.directory import Directory
 from transom.runtime.dispatch import Dispatcher
+from transom.runtime.downloads.artifacts import Artifacts
+from transom.runtime.downloads.links import Links
 from transom.runtime.handlers import Handlers
 from transom.runtime.inputs import InputExchange
 from transom.runtime.invocation import Invoker
-from transom.runtime.limits import RateLimiter
-from transom.runtime.links import Links
 from transom.runtime.log_levels import LogLevels
 from transom.runtime.offers import Offer
 from transom.runtime.peer import Caller

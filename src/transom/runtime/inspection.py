@@ -5,12 +5,12 @@ from transom.errors import ConfigurationError
 from transom.events.names import Kind, action_event
 from transom.events.registry import Snapshot, origin_of, require_pairs
 from transom.protocol.messages import Request
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.runtime.context import Context
 from transom.runtime.directory import Directory
 from transom.runtime.offers import Offer
 from transom.runtime.peer import Caller, Peer
-from transom.runtime.scheduling import BLOCKING, complete
 
 _DESCRIBED: tuple[Kind, ...] = ("tool", "resource", "prompt", "function")
 

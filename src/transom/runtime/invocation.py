@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 from typing import Any, Protocol, TypeVar
 
 from transom.events.registry import Registration
+from transom.runtime.concurrency.scheduling import LOOP
+from transom.runtime.concurrency.semaphore import Semaphore
+from transom.runtime.concurrency.threads import MAX_THREADS
 from transom.runtime.context import Context
-from transom.runtime.scheduling import LOOP
-from transom.runtime.threads import MAX_THREADS
-from transom.runtime.turns import Turns
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,9 +48,9 @@ _BARE = _Bare()
 
 
 @lru_cache(4096)
-def _threads_of(caller: str) -> Turns:
+def _threads_of(caller: str) -> Semaphore:
     """One caller's slow handlers must leave threads for everyone else."""
-    return Turns(MAX_THREADS // 2)
+    return Semaphore(MAX_THREADS // 2)
 
 
 class Invoker:

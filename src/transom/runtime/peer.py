@@ -8,8 +8,8 @@ from typing import Any
 from transom.auth.principal import Principal
 from transom.protocol.messages import Json, Reply
 from transom.protocol.revisions import DEFAULT_LOG_LEVEL
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
 
 
 @dataclass(frozen=True, slots=True)

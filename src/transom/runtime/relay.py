@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from transom.runtime.background import Background
+from transom.runtime.concurrency.background import Background
 from transom.runtime.state import State
 
 _SEND_SECONDS = 0.01

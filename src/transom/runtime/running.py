@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from typing import Any
 
 from transom.protocol.messages import RequestId
+from transom.runtime.callers.limits import RateLimited
 from transom.runtime.context import Context
-from transom.runtime.limits import RateLimited
 from transom.runtime.relay import Relay
 
 #: Of one caller's calls, and again of their listen streams. Like the others, it is for one worker.

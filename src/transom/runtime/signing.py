@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.state import State
 
 

@@ -12,11 +12,11 @@ from typing import Any
 from transom.protocol.encoding import Gapped, Stream, encode
 from transom.protocol.errors import INTERNAL_ERROR, ProtocolError
 from transom.protocol.messages import RequestId, failure
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, Scheduler
 from transom.runtime.context import Context
 from transom.runtime.faults import masked
 from transom.runtime.results import error_text
-from transom.runtime.scheduling import BLOCKING, Scheduler
 
 BATCH_BYTES = 256 * 1024
 _SUCCEEDED, _FAILED = b'"isError":false', b'"isError":true'

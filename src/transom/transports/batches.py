@@ -7,7 +7,7 @@ from typing import Any
 
 from transom.protocol import messages, revisions
 from transom.protocol.errors import ProtocolError
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
 from transom.runtime.dispatch import Answer, Dispatcher, refusal
 from transom.runtime.peer import Peer
 

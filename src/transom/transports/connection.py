@@ -7,12 +7,12 @@ from itertools import count
 from transom.protocol import messages
 from transom.protocol.errors import CANCELLED, ProtocolError
 from transom.protocol.messages import Json, Reply, RequestId
-from transom.runtime.cancellation import Cancellation
 from transom.runtime.changes import Change
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.dispatch import Answer, refusal
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer, Session
-from transom.runtime.scheduling import Scheduler
 from transom.transports.batches import answer_batch
 
 

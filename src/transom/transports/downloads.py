@@ -6,9 +6,9 @@ from urllib.parse import parse_qs, quote
 from transom.errors import ToolError
 from transom.protocol.encoding import Stream
 from transom.protocol.messages import Request
-from transom.runtime.artifacts import URL_PREFIX, NotAllowed
 from transom.runtime.audit.verdicts import OK, Verdict
 from transom.runtime.context import Context
+from transom.runtime.downloads.artifacts import URL_PREFIX, NotAllowed
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
 from transom.runtime.streaming import batches

@@ -9,10 +9,10 @@ from transom.protocol import messages, revisions
 from transom.protocol.encoding import encode
 from transom.protocol.errors import RATE_LIMITED, ProtocolError
 from transom.protocol.messages import Json, Request
+from transom.runtime.concurrency.scheduling import BLOCKING
 from transom.runtime.dispatch import Answer, refusal
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
-from transom.runtime.scheduling import BLOCKING
 from transom.transports.batches import answer_batch
 from transom.transports.gate import Gate, InsufficientScope
 from transom.transports.outbox import Outbox

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
 
 HUNG_UP = "http.disconnect"
 _LOOK_SECONDS = 0.05

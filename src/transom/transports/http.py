@@ -2,8 +2,8 @@
 
 from transom.errors import UnavailableError
 from transom.protocol.errors import CANCELLED, INTERNAL_ERROR, UNAVAILABLE
-from transom.runtime.artifacts import URL_PREFIX
-from transom.runtime.cancellation import Cancelled
+from transom.runtime.concurrency.cancellation import Cancelled
+from transom.runtime.downloads.artifacts import URL_PREFIX
 from transom.runtime.faults import masked
 from transom.runtime.hub import Hub
 from transom.transports.downloads import Downloads

@@ -3,9 +3,9 @@
 from collections import deque
 
 from transom.protocol.messages import Json
+from transom.runtime.concurrency.scheduling import Scheduler
+from transom.runtime.concurrency.signals import Signal
 from transom.runtime.dispatch import Answer
-from transom.runtime.scheduling import Scheduler
-from transom.runtime.signals import Signal
 
 #: For a client that does not read, the oldest notifications give way.
 MAX_WAITING = 1000

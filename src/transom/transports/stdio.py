@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from transom.protocol.encoding import encode
 from transom.protocol.messages import MAX_MESSAGE_BYTES, Json
+from transom.runtime.concurrency.scheduling import LOOP
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
-from transom.runtime.scheduling import LOOP
 from transom.runtime.streaming import StreamBroken
 from transom.transports.connection import Connection
 

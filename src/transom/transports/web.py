@@ -8,8 +8,8 @@ from typing import Any
 from transom.protocol.encoding import encode
 from transom.protocol.errors import ProtocolError
 from transom.protocol.messages import failure
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler, complete
 
 JSON_TYPE = ("content-type", "application/json")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}

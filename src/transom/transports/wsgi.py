@@ -5,7 +5,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from transom.protocol.messages import MAX_MESSAGE_BYTES
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.transports.http import Router
 from transom.transports.web import HttpRequest, blocking_chunks, status_text
 

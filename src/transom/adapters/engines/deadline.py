@@ -2,8 +2,8 @@
 
 from time import monotonic
 
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.sql.plan import QueryError
 
 #: Waits are sliced so that they notice a cancellation; a quick query ends within the first slice.

@@ -10,9 +10,9 @@ from weakref import WeakSet
 
 from transom.adapters.engines.deadline import Deadline
 from transom.data.engine import Page, Window
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import Scheduler
-from transom.runtime.turns import Turns
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import Scheduler
+from transom.runtime.concurrency.semaphore import Semaphore
 from transom.sql.plan import QueryError
 
 MAX_WAIT_SECONDS = 3.0
@@ -64,7 +64,7 @@ class Pool:
         self._inherited.append(self._idle)
         self._idle = []
         self._lock = Lock()
-        self._turns = Turns(self._size)
+        self._turns = Semaphore(self._size)
 
     async def acquire(self, timeout: float, scheduler: Scheduler, cancellation: Cancellation) -> Connection:
         cancellation.check()

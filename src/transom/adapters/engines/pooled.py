@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from transom.adapters.engines.deadline import Deadline
 from transom.adapters.engines.pool import Connection, ConnectionLost, Pool
 from transom.data.engine import Clock, Page, Window
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BLOCKING, Scheduler, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, Scheduler, complete
 
 CATALOG_SECONDS = 60.0
 #: Runs a query of our own and returns all of its rows.

@@ -17,7 +17,7 @@ from transom.data.database import Database
 from transom.data.databases import DEFAULT_NAME, Databases
 from transom.data.entities import offer_entities
 from transom.errors import ConfigurationError
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
 from transom.sql.quoting import quote_name
 
 log = logging.getLogger("transom")

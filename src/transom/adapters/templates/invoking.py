@@ -13,12 +13,12 @@ from transom.errors import TransomError
 from transom.events.names import action_event, schema_event
 from transom.events.registry import Registration
 from transom.protocol.messages import Json, Request
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, LOOP, Scheduler, background_loop, complete
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.offers import FixedSchema, Offer
 from transom.runtime.peer import Caller, Peer
-from transom.runtime.scheduling import BLOCKING, LOOP, Scheduler, background_loop, complete
 from transom.runtime.validation import InvalidArguments, Validator
 from transom.sql.nearest import nearest
 

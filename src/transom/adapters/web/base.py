@@ -12,10 +12,10 @@ from transom.auth.principal import Principal
 from transom.auth.tokens import APP_REFERENCE, PREFIX
 from transom.errors import ConfigurationError, ToolError
 from transom.runtime.app import AppRequest, AppResponse, Framework
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
-from transom.runtime.scheduling import Scheduler
 from transom.runtime.signing import fingerprint
 from transom.settings import Settings
 from transom.transports.gate import Gate

@@ -10,7 +10,7 @@ from typing import Any
 from transom.auth.principal import ADMIN, Principal
 from transom.data.policy import restricts
 from transom.errors import ConfigurationError
-from transom.runtime.authentication import with_role_scopes
+from transom.runtime.callers.authentication import with_role_scopes
 from transom.settings import Settings
 
 _current: ContextVar[Any] = ContextVar("transom_user", default=None)

@@ -12,8 +12,8 @@ from transom.errors import ToolError
 from transom.events.names import Kind
 from transom.features.data.arguments import DATA_READ
 from transom.features.data.spelling import Spelling
-from transom.runtime.authentication import with_role_scopes
-from transom.runtime.tokens import status_of
+from transom.runtime.callers.authentication import with_role_scopes
+from transom.runtime.callers.tokens import status_of
 from transom.transports.web import HttpResponse
 
 PAGE_SIZE = 100

@@ -7,7 +7,7 @@ import msgspec
 from transom.console.visit import Visit
 from transom.errors import ToolError
 from transom.protocol.messages import Json
-from transom.runtime.artifacts import URL_PREFIX
+from transom.runtime.downloads.artifacts import URL_PREFIX
 from transom.transports.web import HttpResponse
 
 

@@ -9,8 +9,8 @@ from transom.console.pages.connect import recipes
 from transom.console.visit import KINDS, Visit
 from transom.errors import ConfigurationError, ToolError
 from transom.runtime.audit.verdicts import Verdict
+from transom.runtime.callers.tokens import create_token, status_of
 from transom.runtime.state import TokenRecord
-from transom.runtime.tokens import create_token, status_of
 from transom.transports.web import HttpResponse
 
 BUILT_IN_SCOPES = ("data:read", "schema:read", "api:read", "api:write")

@@ -12,8 +12,8 @@ from transom.features.data.answer import standing_warnings
 from transom.features.data.arguments import DATA_READ, Schema, database_argument, read_tool
 from transom.features.data.export_formats import FORMATS, Format
 from transom.features.data.query import QUERY_ARGUMENTS, failure, query_of
-from transom.runtime.artifacts import Artifacts
 from transom.runtime.context import Context
+from transom.runtime.downloads.artifacts import Artifacts
 from transom.runtime.invocation import portable
 from transom.settings.data import Export
 

@@ -10,8 +10,8 @@ from transom.features.data.ddl import script
 from transom.features.data.query import PRODUCTS
 from transom.features.data.spelling import remark
 from transom.features.data.survey import Survey, survey
-from transom.runtime.artifacts import Artifact, Artifacts
 from transom.runtime.context import Context
+from transom.runtime.downloads.artifacts import Artifact, Artifacts
 from transom.runtime.invocation import portable
 
 PATH = "sql-scripts"

@@ -5,9 +5,9 @@ from transom.protocol.errors import METHOD_NOT_FOUND, ProtocolError, invalid_par
 from transom.protocol.messages import Json, notification
 from transom.protocol.revisions import SUBSCRIPTION_KEY
 from transom.runtime.changes import LIST_CHANGES, Change
+from transom.runtime.concurrency.signals import Signal
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
-from transom.runtime.signals import Signal
 
 MAX_SUBSCRIPTIONS = 1000
 _RECHECK_SECONDS = 1

@@ -11,8 +11,8 @@ from transom.errors import ToolError
 from transom.features.structure.collections import Structure
 from transom.features.structure.memo import Memo
 from transom.protocol.encoding import encode
-from transom.runtime.artifacts import Artifact, NotAllowed
 from transom.runtime.context import Context
+from transom.runtime.downloads.artifacts import Artifact, NotAllowed
 
 
 class Collection(NamedTuple):

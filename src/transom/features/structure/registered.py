@@ -7,10 +7,10 @@ from transom.auth.principal import Principal
 from transom.catalog.structure import Facts
 from transom.events.names import Kind, schema_event
 from transom.events.registry import Registration, Snapshot
+from transom.runtime.concurrency.scheduling import complete
 from transom.runtime.directory import Directory
 from transom.runtime.inspection import local_context
 from transom.runtime.offers import Offer
-from transom.runtime.scheduling import complete
 
 Identify = Callable[[Any], Facts]
 _RESULTS: dict[Kind, str] = {

@@ -9,7 +9,7 @@ from transom.protocol import revisions
 from transom.protocol.encoding import encode
 from transom.runtime.audit.redaction import MASK, redacted, redacted_text
 from transom.runtime.audit.verdicts import Verdict, client_of, subject_of
-from transom.runtime.background import Background
+from transom.runtime.concurrency.background import Background
 from transom.runtime.context import Context
 from transom.runtime.state import AuditRecord, State
 from transom.settings import Settings

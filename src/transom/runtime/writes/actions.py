@@ -14,11 +14,11 @@ from transom.protocol.encoding import Gapped, encode_message
 from transom.protocol.errors import MISSING_CAPABILITY, ProtocolError
 from transom.protocol.messages import Json
 from transom.runtime.audit.trail import AuditTrail
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import LOOP
 from transom.runtime.context import Context, InputRequired
 from transom.runtime.faults import log
 from transom.runtime.offers import Offer
-from transom.runtime.scheduling import LOOP
 from transom.runtime.signing import fingerprint
 from transom.runtime.state import ActionRecord, State
 from transom.runtime.streaming import pour

@@ -9,9 +9,9 @@ from functools import cache
 from typing import Any, ClassVar
 
 from transom.protocol.errors import INVALID_REQUEST
-from transom.runtime.cancellation import Cancelled
+from transom.runtime.concurrency.cancellation import Cancelled
+from transom.runtime.concurrency.scheduling import LOOP
 from transom.runtime.faults import masked
-from transom.runtime.scheduling import LOOP
 from transom.runtime.streaming import StreamBroken
 from transom.transports.bodies import BodyBudget, busy
 from transom.transports.http import Router

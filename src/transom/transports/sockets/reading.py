@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from transom.protocol.errors import INVALID_REQUEST
 from transom.protocol.messages import MAX_MESSAGE_BYTES
-from transom.runtime.scheduling import LOOP
+from transom.runtime.concurrency.scheduling import LOOP
 from transom.transports.bodies import SMALL_BODY_BYTES, BodyBudget, over_budget
 from transom.transports.sockets.proxies import believe_proxy
 from transom.transports.web import HttpRequest, HttpResponse, error_response

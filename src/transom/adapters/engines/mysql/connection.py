@@ -11,7 +11,7 @@ from transom.adapters.engines.mysql.wire import Wire
 from transom.adapters.engines.paging import DRAIN_SECONDS, PageBuilder, cell_limit, encoded
 from transom.adapters.engines.urls import ServerUrl
 from transom.data.engine import Page, Row, Window
-from transom.runtime.scheduling import complete
+from transom.runtime.concurrency.scheduling import complete
 from transom.sql.plan import QueryError
 
 _IN_READ_ONLY_TRANSACTION = 0x2001

@@ -24,7 +24,7 @@ from transom.adapters.engines.postgresql.pipeline import Pipeline
 from transom.adapters.engines.postgresql.session import field, query_error
 from transom.adapters.engines.urls import ServerUrl
 from transom.data.engine import Page, ResultColumn, Row, Window
-from transom.runtime.scheduling import complete
+from transom.runtime.concurrency.scheduling import complete
 from transom.sql.lexer import likeness
 from transom.sql.plan import QueryError
 

@@ -10,8 +10,8 @@ from transom.adapters.engines.deadline import Deadline
 from transom.adapters.engines.pool import CONNECT_SECONDS, ConnectionLost
 from transom.adapters.engines.postgresql.session import field, log_in
 from transom.adapters.engines.urls import ServerUrl
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BLOCKING, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, complete
 from transom.sql.plan import QueryError
 
 MAX_NOTICES = 20

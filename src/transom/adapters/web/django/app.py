@@ -18,8 +18,8 @@ from transom.adapters.web.users import UserRules, acting_as, is_active, rights_o
 from transom.auth.principal import Principal
 from transom.errors import ConfigurationError
 from transom.runtime.app import AppRequest, AppResponse
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.context import Context
-from transom.runtime.scheduling import Scheduler
 
 
 class DjangoApp(WebApp):

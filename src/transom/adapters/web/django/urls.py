@@ -16,8 +16,8 @@ from django.urls.resolvers import RegexPattern
 
 from transom.adapters.web.claims import REMEMBERED, is_the_apps
 from transom.adapters.web.django.connections import on_request_thread
-from transom.runtime.cancellation import Cancellation
-from transom.runtime.scheduling import BLOCKING, LOOP, Scheduler, complete
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import BLOCKING, LOOP, Scheduler, complete
 from transom.transports.http import Router
 from transom.transports.web import HttpRequest, HttpResponse, blocking_chunks
 from transom.transports.wsgi import request_from

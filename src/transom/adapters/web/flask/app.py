@@ -26,9 +26,9 @@ from transom.adapters.web.flask.shared import share_request, shared_here
 from transom.adapters.web.users import acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
-from transom.runtime.authentication import Authenticator
+from transom.runtime.callers.authentication import Authenticator
+from transom.runtime.concurrency.scheduling import BLOCKING, Scheduler, complete
 from transom.runtime.context import Context
-from transom.runtime.scheduling import BLOCKING, Scheduler, complete
 from transom.transports.web import HttpRequest
 
 #: A key of the environ that holds a function. A header can only ever become text under `HTTP_...`.

@@ -10,7 +10,7 @@ from werkzeug.routing import Map, MapAdapter
 
 from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
 from transom.adapters.web.flask.shared import withhold_cookies
-from transom.runtime.scheduling import complete
+from transom.runtime.concurrency.scheduling import complete
 from transom.transports.http import ENDPOINT_PATHS, Router
 from transom.transports.web import blocking_chunks
 from transom.transports.wsgi import request_from

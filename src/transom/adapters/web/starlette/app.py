@@ -20,9 +20,9 @@ from transom.adapters.web.starlette.routes import ERRAND, SIGNED_IN, WALLED, Tra
 from transom.adapters.web.users import UserRules, acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
-from transom.runtime.cancellation import Cancellation
+from transom.runtime.concurrency.cancellation import Cancellation
+from transom.runtime.concurrency.scheduling import LOOP, Scheduler, background_loop
 from transom.runtime.context import Context
-from transom.runtime.scheduling import LOOP, Scheduler, background_loop
 from transom.transports.web import HttpRequest
 
 

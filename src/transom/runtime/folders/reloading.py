@@ -9,10 +9,10 @@ from transom.errors import ConfigurationError
 from transom.events.registry import Registration, Registry, Snapshot
 from transom.runtime.directory import Directory
 from transom.runtime.faults import log
+from transom.runtime.folders.source_package import SourcePackage, replacing
 from transom.runtime.handlers import Handlers, diversion
 from transom.runtime.hub import Hub
 from transom.runtime.inspection import checked_offers
-from transom.runtime.source_package import SourcePackage, replacing
 
 _POLL_MILLISECONDS = 50
 _RECHECK_MILLISECONDS = 500

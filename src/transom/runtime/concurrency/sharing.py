@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from transom.runtime.scheduling import Scheduler
+from transom.runtime.concurrency.scheduling import Scheduler
 
 T = TypeVar("T")
 

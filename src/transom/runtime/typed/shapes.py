@@ -10,7 +10,7 @@ from pydantic_core import PydanticSerializationError, PydanticUndefined, to_json
 
 from transom.protocol.errors import excerpt
 from transom.protocol.messages import Json
-from transom.runtime.portable_schema import portable_schema, without_null
+from transom.runtime.typed.portable_schema import portable_schema, without_null
 from transom.runtime.validation import InvalidArguments
 
 NO_DEFAULT: Any = PydanticUndefined

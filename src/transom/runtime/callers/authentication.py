@@ -8,11 +8,11 @@ from typing import Protocol
 
 from transom.auth.principal import ADMIN, Principal
 from transom.auth.tokens import digest
+from transom.runtime.callers.tokens import TOKEN_CACHE_SECONDS
+from transom.runtime.concurrency.scheduling import Scheduler
+from transom.runtime.concurrency.sharing import SharedLookups
 from transom.runtime.peer import Caller
-from transom.runtime.scheduling import Scheduler
-from transom.runtime.sharing import SharedLookups
 from transom.runtime.state import State, TokenRecord
-from transom.runtime.tokens import TOKEN_CACHE_SECONDS
 from transom.settings import Settings
 from transom.settings.data import Role
 

@@ -15,9 +15,9 @@ from functools import cache, partial
 from threading import Event, Thread, get_ident
 from typing import Any, Protocol, TypeVar
 
-from transom.runtime.cancellation import Cancellation, Cancelled
-from transom.runtime.signals import Signal
-from transom.runtime.threads import Threads
+from transom.runtime.concurrency.cancellation import Cancellation, Cancelled
+from transom.runtime.concurrency.signals import Signal
+from transom.runtime.concurrency.threads import Threads
 
 T = TypeVar("T")
 _CANCELLED_WITHIN = "The handler awaited something that was cancelled."

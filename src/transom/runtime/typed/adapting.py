@@ -11,7 +11,7 @@ from transom.protocol.messages import Json
 from transom.protocol.uris import UriTemplate
 from transom.runtime.context import Context
 from transom.runtime.results import Media, Result, text
-from transom.runtime.signatures import Signature
+from transom.runtime.typed.signatures import Signature
 
 
 def present(**fields: Any) -> Json:

@@ -19,7 +19,7 @@ from transom.runtime.results import Media, Result
 from transom.runtime.validation import InvalidArguments
 
 if TYPE_CHECKING:
-    from transom.runtime.shapes import Argument, Shape
+    from transom.runtime.typed.shapes import Argument, Shape
 
 _CONTEXT_ANNOTATION = re.compile(r"(\w+\.)*Context( \| None)?|Optional\[(\w+\.)*Context\]")
 _UNSTRUCTURED = (str, bytes, NoneType, Media, Result, Stream, abc.Iterator, abc.AsyncIterator)
@@ -70,7 +70,7 @@ class Signature:
 
     @cached_property
     def _arguments(self) -> dict[str, "Argument"]:
-        from transom.runtime.shapes import NO_DEFAULT, Argument
+        from transom.runtime.typed.shapes import NO_DEFAULT, Argument
 
         return {
             name: Argument(
@@ -109,7 +109,7 @@ class Signature:
         annotation = self._hints.get("return", Any)
         if _is_unstructured(annotation):
             return None
-        from transom.runtime.shapes import shape_of
+        from transom.runtime.typed.shapes import shape_of
 
         return shape_of(annotation)
 

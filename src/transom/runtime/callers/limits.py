@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from threading import Lock
 
 from transom.errors import ToolError, UnavailableError
+from transom.runtime.concurrency.sharing import SharedLookups
 from transom.runtime.faults import log
 from transom.runtime.peer import Peer
-from transom.runtime.sharing import SharedLookups
 from transom.runtime.state import State
 from transom.settings.model import parse_rate
 

@@ -13,7 +13,7 @@ from transom.protocol.encoding import encode
 from transom.protocol.messages import Json
 from transom.protocol.revisions import WITHOUT_RESOURCE_LINKS
 from transom.runtime.context import Context
-from transom.runtime.links import Links
+from transom.runtime.downloads.links import Links
 from transom.runtime.results import Result
 from transom.runtime.state import State
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from transom.auth.tokens import APP_REFERENCE
+from transom.runtime.concurrency.scheduling import Scheduler
 from transom.runtime.peer import Caller
-from transom.runtime.scheduling import Scheduler
 from transom.runtime.signing import Signer
 from transom.runtime.state import State
 

@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Callable
 from threading import Lock
 
-from transom.runtime.scheduling import Scheduler
-from transom.runtime.signals import Signal
+from transom.runtime.concurrency.scheduling import Scheduler
+from transom.runtime.concurrency.signals import Signal
 
 _CHECK_SECONDS = 0.1
 
 
-class Turns:
+class Semaphore:
     def __init__(self, count: int) -> None:
         self._free = count
         self._queue: deque[Signal] = deque()

@@ -1,0 +1,1 @@
+"""Waiting, waking and cancelling, alike on an event loop and on threads."""

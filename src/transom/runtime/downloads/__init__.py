@@ -1,0 +1,1 @@
+"""Large answers, and the signed links to them."""

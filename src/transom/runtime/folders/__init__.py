@@ -1,0 +1,1 @@
+"""Handlers that are loaded from a folder of files."""

@@ -1,0 +1,1 @@
+"""From a function's annotations to a raw handler and its schemas."""
