@@ -14,7 +14,7 @@ from statistics import median
 
 from benchmarks.peers import contenders, single_runs
 from benchmarks.peers.load import measure
-from benchmarks.peers.work import ADD, ADD_SYNC, rows_of, script_for
+from benchmarks.peers.work import ADD, ADD_SYNC, of_new_shapes, rows_of, script_for
 from tests.support.databases import temporary_database
 
 TOOL_SERVERS = (contenders.transom_tools, contenders.official_sdk, contenders.fastmcp)
@@ -70,7 +70,10 @@ def main():
         for dialect in filter(wanted, SIZES):
             url = stack.enter_context(contenders.reader_of(database(dialect)))
             starters = [lambda start=start, url=url: start(folder, url) for start in SQL_SERVERS[:count]]
-            compare(starters, [rows_of(dialect, size) for size in SIZES[dialect]], options)
+            works = [rows_of(dialect, size) for size in SIZES[dialect]]
+            if dialect == "postgresql":
+                works.append(of_new_shapes(dialect, 100))
+            compare(starters, works, options)
         if wanted("aggregate"):
             single_runs.aggregate(folder, database("postgresql"))
         if wanted("start"):

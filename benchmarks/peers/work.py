@@ -1,6 +1,6 @@
 """What each server is asked. In a template, `<n>` differs on every call and `<last>` follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ROWS = 200_000
 COLUMNS = "id, code, city, total, placed, quantity"
@@ -25,6 +25,12 @@ def rows_of(dialect, count):
     sql = f"SELECT {COLUMNS} FROM orders WHERE id BETWEEN <n> AND <last> ORDER BY id"
     label = f"{PRODUCTS[dialect]}, {count:,} row{'s' if count > 1 else ''}"
     return Work(label, ("order-<n>-", "order-<last>-"), count, sql=sql)
+
+
+def of_new_shapes(dialect, count):
+    """An alias that differs on every call, so that the guard must parse each query."""
+    work = rows_of(dialect, count)
+    return replace(work, label=f"{work.label}, new shapes", sql=work.sql.replace("orders", "orders o<n>"))
 
 
 def script_for(dialect):
