@@ -310,3 +310,60 @@ def test_a_secret_is_followed_along_a_chain_of_keys_of_any_length():
     catalog = Catalog("sqlite", tables, ("main",))
     assert not any(map(Guard(catalog).masked, tables))
     assert Guard(catalog, Access(masked=frozenset([(keys[-2], "code")]))).masked(keys[0]) == {"code"}
+
+
+def test_a_view_may_not_compare_or_sort_stored_secrets(dialect, database):
+    """Each would show through the number or the order of its rows: on some engine, or with some key."""
+    views = [
+        "SELECT id FROM users GROUP BY password, id",
+        "SELECT DISTINCT id, password FROM users",
+        "SELECT id, rank() OVER (ORDER BY password) AS place FROM users",
+        "SELECT id, count(*) OVER (PARTITION BY password) AS alike FROM users",
+    ]
+    script = (
+        "CREATE TABLE users (id INTEGER PRIMARY KEY, password TEXT);\nINSERT INTO users VALUES (1, 'a');\n"
+    )
+    script += "".join(f"CREATE VIEW v{number} AS {view};\n" for number, view in enumerate(views))
+    script += "CREATE VIEW running AS SELECT id, max(password) OVER (ORDER BY id) AS top FROM users"
+    db = database(dialect, script)
+    for number in range(len(views)):
+        assert "depend on the masked column users.password" in db.error(f"SELECT id FROM v{number}").summary
+    assert db.rows("SELECT * FROM running") == [(1, "***")]
+
+
+@pytest.mark.parametrize(
+    ("engine", "query"),
+    [
+        *(("sqlite", f"SELECT password FROM users GROUP BY {one}") for one in ("+1", "- -1", "0x1")),
+        ("sqlite", "SELECT password FROM users ORDER BY 00000000001"),
+        ("postgresql", "SELECT password FROM users ORDER BY -(-1)"),
+        ("postgresql", "SELECT password FROM users GROUP BY GROUPING SETS ((1), ())"),
+        ("mysql", "SELECT DISTINCT * FROM (SELECT id, password FROM users GROUP BY id WITH ROLLUP) x"),
+        ("mysql", "SELECT count(*) FROM unseen a, unseen b GROUP BY a.id, b.password"),
+    ],
+)
+def test_no_spelling_groups_or_sorts_by_a_masked_column(engine, query):
+    tables = [
+        Table(
+            TableKey("main", name),
+            tuple(Column(column, "int", invisible=name == "unseen") for column in ("id", "password")),
+            primary_key=("id",),
+        )
+        for name in ("users", "unseen")
+    ]
+    with pytest.raises(QueryError, match="is masked"):
+        Guard(Catalog(engine, {table.key: table for table in tables}, ("main",))).plan(query)
+
+
+def test_a_long_chain_of_joins_needs_no_conditions(db):
+    kinds = {"sqlite": ["JOIN", "LEFT OUTER JOIN"], "mysql": ["JOIN", "INNER JOIN", "STRAIGHT_JOIN"]}
+    for join in kinds.get(db.dialect, ["CROSS JOIN"]):
+        chain = " ".join(f"{join} users u{number}" for number in range(20))
+        text = f"SELECT u19.password FROM teams t {chain} JOIN sales s ON s.team = t.id WHERE s.id = 2"
+        assert db.rows(text) == [("***",)]
+
+
+def test_a_position_counts_shared_columns_as_the_engine_orders_them(db):
+    text = "SELECT * FROM (SELECT password, name, id FROM users) u JOIN teams USING (id) ORDER BY {}"
+    [row] = db.rows(text.format(4))
+    assert "is masked" in db.error(text.format(row.index("***") + 1)).summary

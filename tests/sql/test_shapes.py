@@ -95,7 +95,7 @@ def test_the_cache_is_bounded():
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,
         "SELECT " + "NOT " * 5000 + "1",
         "SELECT " + "CASE WHEN 1 THEN " * 500 + "1" + " END" * 500,
-        "SELECT 1 FROM t" + " JOIN t" * 60,
+        "SELECT 1 FROM t" + " JOIN t" * 600,
         "WITH c0 AS (SELECT * FROM t)"
         + "".join(f", c{n + 1} AS (SELECT *, * FROM c{n})" for n in range(60))
         + " SELECT 1",

@@ -175,3 +175,18 @@ def test_an_engines_own_idioms_answer_as_on_the_twin(people):
         expected = in_any_order(database.read(text.format(c="twin")).rows)
         for table in ("masked", "filtered"):
             assert in_any_order(database.rows(text.format(c=table), guard)) == expected, text
+
+
+def test_sqlite_labels_a_row_number_as_on_a_plain_table(database):
+    script = (
+        "CREATE TABLE users (Id INTEGER PRIMARY KEY, password TEXT);\nCREATE TABLE logins (password TEXT)"
+    )
+    db = database("sqlite", script)
+    for query in (
+        "SELECT rowid, password FROM {} ORDER BY rowid",
+        "SELECT u.OID, _rowid_ AS n, password FROM {} u UNION ALL SELECT 1, 2, 3",
+        "SELECT x.rowid, password FROM (SELECT rowid, password FROM {}) x",
+        "WITH w AS (SELECT 1 AS rowid) SELECT w.rowid, u.rowid, u.password FROM w, {} u",
+    ):
+        for text in map(query.format, ("users", "logins")):
+            assert db.page(text).columns == db.read(text).columns, text

@@ -23,6 +23,8 @@ _NOT_COLUMNS = words("""
     DATE DATETIME DAY HOUR LOCALTIME LOCALTIMESTAMP MICROSECOND MINUTE MONTH NFC NFD NFKC NFKD QUARTER
     SECOND SESSION_USER TIME UTC_DATE UTC_TIME UTC_TIMESTAMP WEEK YEAR
 """)
+_POSITION = re.compile(r"(0x(?=[0-9a-f]+$)|0o(?=[0-7]+$)|0b(?=[01]+$)|(?=[0-9]+$))0*(\w{1,16})")
+_BASES = {"0x": 16, "0o": 8, "0b": 2, "": 10}
 _KEEP_LABEL = (exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Paren, exp.Collate)
 
 
@@ -60,8 +62,8 @@ class Columns:
         """The position that a number in ORDER BY or GROUP BY means, or 0."""
         slot = self.token(number).slot
         self.pinned.add(slot)
-        text = self.pieces[slot][1]
-        return int(text) if text.isdigit() and len(text) < 10 else 0
+        found = _POSITION.fullmatch(self.pieces[slot][1].replace("_", "").lower())
+        return int(found[2], _BASES[found[1]]) if found else 0
 
     def syntax_error(self, position: int) -> QueryError:
         return syntax_error(self.pieces, self.tokens[min(position, len(self.tokens) - 1)])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
 from sqlglot import exp
 
@@ -10,11 +9,14 @@ from transom.sql.allowed import ROW_RETURNING
 from transom.sql.columns import Columns
 from transom.sql.outline import Outline, Relation
 from transom.sql.quoting import fold
-from transom.sql.scopes import NO_SECRETS, Exposure, Field, Output, Scope, Secrets, Source
+from transom.sql.scopes import NO_SECRETS, Exposure, Field, JoinedFields, Output, Scope, Secrets, Source
 from transom.sql.screening import refusal
 from transom.sql.structure import ROWS_MARK, not_understood
 
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery)
+#: Some of their groups leave the primary key out.
+_SUBTOTALS = (exp.Rollup, exp.Cube, exp.GroupingSets)
+_WINDOW_KEYS = ("partition_by", "order")
 _MOST_COLUMNS = 4096
 _SQLITE_JSON_COLUMNS = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 
@@ -57,6 +59,8 @@ class Resolver:
         self.sources: list[Source] = []
         self.selects: list[tuple[exp.Select, Scope]] = []
         self.stars = 0
+        #: The masked columns by which windows sort the rows. Masking a window's result does not hide that.
+        self._window_keys: list[Secrets] = []
         self._unread = set(range(len(found.relations)))
 
     def run(self) -> Output:
@@ -64,7 +68,15 @@ class Resolver:
         # Each name that was let off the check of calls must have turned out to be an alias.
         if self._unread or set(self.found.aliases + self.found.cte_names) - self.columns.aliases:
             raise not_understood()
+        self.uses += self._window_keys
         return output
+
+    def first_select(self) -> tuple[exp.Select, Scope]:
+        """The one that names the answer's columns."""
+        node = self.columns.structure.root
+        while not isinstance(node, exp.Select):
+            node = node.this
+        return next(each for each in self.selects if each[0] is node)
 
     def query(self, node: exp.Expr, outer: Scope | None, ctes: Ctes, defines: Cte | None = None) -> Output:
         ctes = self._with(node, outer, ctes)
@@ -85,6 +97,7 @@ class Resolver:
                     raise not_understood()
                 if isinstance(value, exp.Group):
                     self._group(value, scope, ctes)
+                    output = _untraced(output) if value.find(*_SUBTOTALS) else output
                 elif key in ("order", "distinct") and isinstance(value, exp.Expr):
                     self._keys(list(value.iter_expressions()), scope, ctes, sorts=key == "order")
                 else:
@@ -107,6 +120,11 @@ class Resolver:
                 output = self.query(node, scope, ctes)
                 if not isinstance(node.parent, exp.Exists):
                     self._use_all(output.fields)
+            elif isinstance(node, exp.Window):
+                mark = len(self.uses)
+                self.read([node.args.get(key) for key in _WINDOW_KEYS], scope, ctes)
+                self._window_keys += self.uses[mark:]
+                pending += (value for key, value in node.args.items() if key not in _WINDOW_KEYS)
             elif isinstance(node, (exp.Table, exp.DML, exp.DDL, exp.Command)):
                 raise not_understood()
             elif isinstance(node, exp.Expr):
@@ -116,8 +134,12 @@ class Resolver:
         self.uses += [known.secrets for known in fields if known.secrets]
 
     def _compare_rows(self, fields: list[Field]) -> None:
-        """DISTINCT or GROUP BY. Beside the key of its own row, a masked column tells no more rows apart."""
-        keyed = {known.row for known in fields if known.row and not known.secrets}
+        """DISTINCT or GROUP BY. Beside the key of its own row, a masked column tells no more rows apart.
+
+        Not so in a view, which compares and sorts the stored values: a key can be null, or be repeated by an
+        inheriting table.
+        """
+        keyed = {known.row for known in fields if known.row and not known.secrets and not self.computes}
         self._use_all([known for known in fields if known.row not in keyed])
 
     def _with(self, node: exp.Expr, outer: Scope | None, ctes: Ctes) -> Ctes:
@@ -169,7 +191,7 @@ class Resolver:
             steps.append(left)
         fields, is_open = self.query(steps[-1].this, outer, ctes)
         if defines is not None:
-            defines.output = Output([known._replace(row=()) for known in fields], is_open)
+            defines.output = _untraced(Output(fields, is_open))
         for step in reversed(steps):
             right = self.query(step.expression, outer, ctes)
             if step.args.get("distinct") or not isinstance(step, exp.Union) or is_open or right.is_open:
@@ -250,7 +272,7 @@ class Resolver:
 
     def _group(self, clause: exp.Group, scope: Scope, ctes: Ctes) -> None:
         keys: list[exp.Expr] = list(clause.iter_expressions())
-        if clause.find(exp.Rollup, exp.Cube, exp.GroupingSets):  # some groups leave the primary key out
+        if clause.find(*_SUBTOTALS):
             self._keys(keys, scope, ctes)
             return
         plain: list[Field] = []
@@ -269,10 +291,10 @@ class Resolver:
         """ORDER BY, GROUP BY and DISTINCT ON, where a number or a bare name can mean an output column."""
         while keys:
             key = keys.pop()
-            if isinstance(key, (exp.Ordered, exp.Paren, exp.Collate, exp.Tuple, exp.Rollup, exp.Cube)):
+            if isinstance(key, (exp.Ordered, exp.Paren, exp.Collate, exp.Tuple, *_SUBTOTALS)):
                 keys += [key.this] if isinstance(key, exp.Collate) else key.iter_expressions()
-            elif isinstance(key, exp.Literal) and key.is_number:
-                self._use_all(self._numbered(key, scope))
+            elif isinstance(number := _unsigned(key), exp.Literal) and number.is_number:
+                self._use_all(self._numbered(number, scope))
             elif named := self._outputs_named(key, scope) if sorts else []:
                 self._use_all(named)
             else:
@@ -290,7 +312,10 @@ class Resolver:
 
     def _joined(self, fields: list[Field], node: exp.Expr, scope: Scope, ctes: Ctes) -> list[Field]:
         """Read a node's joins, and return the columns that `*` stands for."""
-        for join in node.args.get("joins") or ():
+        if not node.args.get("joins"):
+            return fields
+        joined = JoinedFields(fields)
+        for join in node.args["joins"]:
             right = self._source(join.this, scope, ctes)
             shared = {
                 self.columns.name(c.this if isinstance(c, exp.Column) else c)
@@ -299,20 +324,17 @@ class Resolver:
             if "" in shared:
                 raise not_understood()
             if join.method == "NATURAL":
-                shared = {known.name for known in fields} & {known.name for known in right} - {""}
+                shared = {known.name for known in right if known.name in joined.places} - {""}
                 if any(source.is_open for source in scope.sources):
-                    self._use_all(fields + right)
-            if shared:
-                self._use_all([known for known in fields + right if known.name in shared])
-                for source, name in product(scope.sources, shared):
-                    source.matches(name)
-                if self.dialect != "sqlite":
-                    fields = sorted(fields, key=lambda known: known.name not in shared)
-            fields = fields + [known for known in right if known.name not in shared]
+                    self._use_all(joined.ordered() + right)
+            self._use_all(joined.share(shared, to_front=self.dialect != "sqlite"))
+            self._use_all([known for known in right if known.name in shared])
+            scope.mention(shared)
+            joined.add([known for known in right if known.name not in shared])
             self.read(
                 [value for key, value in join.args.items() if key not in ("this", "using")], scope, ctes
             )
-        return fields
+        return joined.ordered()
 
     def _source(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> list[Field]:
         inner = node.this if isinstance(node, (exp.Table, exp.Lateral, exp.Subquery)) else node
@@ -386,6 +408,17 @@ class Resolver:
         fields = self.columns.with_names(Output(list(exposure.fields)), names).fields
         self.tables.append(Source(alias, fields, relation=relation, exposure=exposure))
         return self.tables[-1]
+
+
+def _untraced(output: Output) -> Output:
+    return output._replace(fields=[known._replace(row=()) for known in output.fields])
+
+
+def _unsigned(node: exp.Expr) -> exp.Expr:
+    """The engines take `+1` and `-(-1)` for a position too."""
+    while isinstance(node, exp.Unary):
+        node = node.this
+    return node
 
 
 def _is_join(node: exp.Expr) -> bool:

@@ -9,7 +9,7 @@ from transom.sql import allowed
 from transom.sql.keywords import RESERVED, words
 from transom.sql.lexer import END, Token
 from transom.sql.lookup import Lookup
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.sql.outline import Outline
 from transom.sql.overloads import Overloads
 from transom.sql.plan import QueryError
@@ -156,7 +156,7 @@ class Routines:
         if self._is_visible(parts) or (name in self._type_names and not is_table):
             return
         near = nearest(name, sorted(allowed.POSTGRESQL_TYPES), 1)
-        hint = type_hint(name) or (f"Did you mean {near[0]}?" if near else None)
+        hint = type_hint(name) or did_you_mean(near) or None
         raise QueryError("syntax", f"The type {name[:100]} does not exist.", hint=hint)
 
     def _check_field(self, field: str) -> None:

@@ -73,7 +73,10 @@ def exposure_of(table: Table, dialect: Dialect, masked: frozenset[str] = frozens
         known = Field(
             fold(column.name, dialect), secrets(column.name), column.type, (0,) if is_traced else ()
         )
-        (extras if column.invisible else shown).append(known)
+        if column.invisible:  # a source does not number these, so they would pass for one row in a self-join
+            extras.append(known._replace(row=()))
+        else:
+            shown.append(known)
     if table.kind != "view":
         taken = {known.name for known in shown + extras}
         # A row number is another name for an integer primary key.
@@ -132,6 +135,15 @@ class Scope:
     outputs: list[Field] = field(default_factory=list)
     outputs_by_name: dict[str, list[Field]] = field(default_factory=dict)
     has_masked_output: bool = False
+    #: For each name that joins share, how many of the sources have been told of it.
+    _told: dict[str, int] = field(default_factory=dict)
+
+    def mention(self, names: set[str]) -> None:
+        """USING names a column of every source so far."""
+        for name in names:
+            for source in self.sources[self._told.get(name, 0) :]:
+                source.matches(name)
+            self._told[name] = len(self.sources)
 
     def select(self, fields: list[Field]) -> None:
         self.outputs, self.outputs_by_name = fields, _by_name(fields)
@@ -142,6 +154,35 @@ class Scope:
         while scope is not None:
             yield scope
             scope = scope.parent
+
+
+class JoinedFields:
+    """The columns that `*` stands for in a chain of joins."""
+
+    def __init__(self, fields: list[Field]) -> None:
+        self.places: dict[str, list[int]] = {}
+        self._fields: list[Field] = []
+        self._ranks: list[int] = []
+        self._front = 0
+        self.add(fields)
+
+    def add(self, fields: list[Field]) -> None:
+        for place, known in enumerate(fields, len(self._fields)):
+            self.places.setdefault(known.name, []).append(place)
+            self._ranks.append(place)
+        self._fields += fields
+
+    def share(self, names: set[str], *, to_front: bool) -> list[Field]:
+        """The columns that a join compares by name."""
+        places = sorted(
+            (at for name in names for at in self.places.get(name, ())), key=self._ranks.__getitem__
+        )
+        for place in reversed(places) if to_front else ():
+            self._ranks[place] = self._front = self._front - 1
+        return [self._fields[place] for place in places]
+
+    def ordered(self) -> list[Field]:
+        return [known for _, known in sorted(zip(self._ranks, self._fields, strict=True))]
 
 
 class Output(NamedTuple):

@@ -3,7 +3,7 @@
 from transom.catalog.tables import Dialect
 from transom.sql.keywords import words
 from transom.sql.lexer import END, Token
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.sql.plan import QueryError
 
 MAX_DEPTH = 40
@@ -69,9 +69,7 @@ def not_a_select(first: Token) -> QueryError:
     return QueryError(
         "syntax",
         f"The query starts with {first.text[:40] or 'a literal'} where SELECT or WITH is expected.",
-        hint=f"Did you mean {near[0]}?"
-        if near
-        else "Send the SQL alone, without quotes or Markdown around it.",
+        hint=did_you_mean(near) or "Send the SQL alone, without quotes or Markdown around it.",
     )
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from sqlglot import exp
+
 from transom.sql.analysis import Analysis
 from transom.sql.keywords import RESERVED
 from transom.sql.lexer import END, Piece
@@ -128,6 +130,25 @@ class Splices:
             self.replaced |= {index: " ", index + 1: ""}
         if self._dialect == "postgresql":
             self._group_dependents(source, relation, exposure)
+        elif self._dialect == "sqlite" and not embedded:
+            self._label_row_number(source, exposure)
+
+    def _label_row_number(self, source: Source, exposure: Exposure) -> None:
+        """In an answer, SQLite calls a table's row number by its INTEGER PRIMARY KEY, or else `rowid`."""
+        columns, table = self._analysis.columns, exposure.table
+        numbers = source.named.keys() - exposure.columns.keys()
+        if not numbers:
+            return
+        select, scope = self._analysis.resolver.first_select()
+        keys = [
+            c.name for c in table.columns if (c.name,) == table.primary_key and c.type.upper() == "INTEGER"
+        ]
+        for item in select.expressions:
+            if isinstance(item, exp.Column) and not item.is_star and columns.name(item.this) in numbers:
+                sources = columns.sources(item, scope) if item.table else scope.sources
+                if [s for s in sources if s.matches(columns.name(item.this))] == [source]:
+                    label = quote_name(keys[0] if keys else "rowid", "sqlite")
+                    self._after[columns.structure.position(item.this)] += f" AS {label} "
 
     def _keep_subqueries_apart(self) -> None:
         for source in self._unmerged:

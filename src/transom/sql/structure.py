@@ -159,7 +159,31 @@ def _skeleton(tokens: list[Token], found: Outline, dialect: Dialect) -> list[str
             parts[relation.span[0] - 1] = "SELECT * FROM"
     for index in found.cte_names + found.aliases:
         parts[index] = quote_name("n", dialect)
+    for index in _joins_without_condition(tokens, parts, dialect):
+        # After any other kind of join, sqlglot tries to nest the rest in it, at twice the cost for each.
+        _replace(parts, range(index - (tokens[index - 1].key in ("INNER", "OUTER")), index + 1), "CROSS JOIN")
     return parts
+
+
+def _joins_without_condition(tokens: list[Token], parts: list[str], dialect: Dialect) -> list[int]:
+    found: list[int] = []
+    #: For each open parenthesis, the joins that have not had their ON or USING yet.
+    waiting: list[list[int]] = [[]]
+    for index, part in enumerate(parts):
+        key = tokens[index].key
+        if not part or (key.isalpha() and tokens[index - 1].key in (".", "AS")):
+            continue
+        if key == "(":
+            waiting.append([])
+        elif key == ")" and len(waiting) > 1:
+            found += waiting.pop()
+        elif key in ("ON", "USING"):
+            del waiting[-1][-1:]
+        elif key == "JOIN" or (key, dialect) == ("STRAIGHT_JOIN", "mysql"):
+            before = [token.key for token in tokens[max(index - 3, 0) : index]]
+            if "NATURAL" not in before and "CROSS" not in before[-1:]:
+                waiting[-1].append(index)
+    return found + waiting[0]
 
 
 def _is_literal_list(tokens: list[Token], opening: int, found: Outline) -> bool:

@@ -24,7 +24,7 @@ from transom.sql.jpql.problems import invalid, unsupported
 from transom.sql.jpql.sources import Source
 from transom.sql.jpql.syntax import Call, Literal, Path
 from transom.sql.jpql.values import Value, as_double, as_long, condition, require
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.sql.quoting import literal
 
 AGGREGATES = ("COUNT", "SUM", "AVG", "MIN", "MAX")
@@ -52,7 +52,7 @@ def call_value(call: Call, block: Block) -> Value:
     if function is None:
         near = nearest(call.name, _FUNCTIONS, limit=1)
         native = f"The database's own functions are called as FUNCTION('{call.name.lower()}', ...)."
-        hint = _REFUSED.get(call.name) or (f"Did you mean {near[0]}? {native}" if near else native)
+        hint = _REFUSED.get(call.name) or f"{did_you_mean(near)} {native}".lstrip()
         raise unsupported(f"The function {call.name}", call.at, hint)
     least, most, compile_call = function
     if not least <= len(call.arguments) <= most:

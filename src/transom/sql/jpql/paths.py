@@ -9,7 +9,7 @@ from transom.sql.jpql.problems import Problem, invalid, suggestion, unsupported
 from transom.sql.jpql.sources import Source
 from transom.sql.jpql.syntax import Node, Path
 from transom.sql.jpql.values import Value, row
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 
 THIS = "this"
 
@@ -32,7 +32,7 @@ def entity_named(path: Path, model: Model) -> Entity:
     short = {label: label.rpartition(".")[2] for label in labels}
     near = nearest(path.names[-1], short.values()) if path.names else []
     close = [label for name in near for label in labels if short[label] == name]
-    hint = f"Did you mean {' or '.join(close)}?" if close else suggestion(path.text, labels, "Entities")
+    hint = did_you_mean(close) or suggestion(path.text, labels, "Entities")
     raise Problem("unknown_table", f"There is no entity {path.text}.", path.at, hint)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from transom.sql.nearest import nearest
+from transom.sql.nearest import did_you_mean, nearest
 from transom.sql.plan import ErrorCode, QueryError
 
 USE_SQL = "Use queryType SQL for that."
@@ -49,6 +49,6 @@ def suggestion(name: str, candidates: Iterable[str], heading: str) -> str:
     """The nearest names, or else the first of them all."""
     names = list(dict.fromkeys(candidates))
     if near := nearest(name, names):
-        return f"Did you mean {' or '.join(near)}?"
+        return did_you_mean(near)
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return f"{heading}: {', '.join(names[:_MOST_LISTED]) or 'none'}{more}."
