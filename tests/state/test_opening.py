@@ -13,6 +13,7 @@ from tests.support.databases import execute
 from tests.support.processes import free_port, run
 from transom.adapters.engines.urls import parse_url
 from transom.adapters.state import STATE_TABLES, connections, default_state_path, open_state
+from transom.adapters.state.database import StateDatabase
 from transom.adapters.state.migrations import VERSION_TABLE
 from transom.adapters.state.tables import metadata
 from transom.errors import ConfigurationError, UnavailableError
@@ -125,10 +126,19 @@ def test_a_bad_location_is_named_without_its_password(url, error, tmp_path):
 
 
 def test_a_mysql_server_that_never_greets_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(connections, "CONNECT_SECONDS", 1)
-    monkeypatch.setattr(connections, "OPEN_SECONDS", 0)
+    monkeypatch.setattr(connections, "ANSWER_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(UnavailableError, match="timed out"):
         open_state(f"mysql://ann@127.0.0.1:{silent.getsockname()[1]}/state", tmp_path).values.get("key")
+
+
+def test_a_postgresql_server_that_falls_silent_is_given_up(make_database, monkeypatch):
+    with closing(StateDatabase(parse_url(make_database("postgresql")))) as database:
+        with database.read():
+            monkeypatch.setattr(connections, "ANSWER_SECONDS", 0.5)
+        with pytest.raises(UnavailableError, match="timed out"), database.read() as connection:
+            connection.exec_driver_sql("SELECT pg_sleep(3)")
+        with database.read() as connection:
+            assert connection.exec_driver_sql("SELECT 1").scalar() == 1
 
 
 def test_a_dropped_connection_is_replaced(make_database, tmp_path):

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, QueuePool, create_engine
+from sqlalchemy import URL, Engine, QueuePool, create_engine, event
 
 from transom.adapters.engines.urls import ServerUrl
 from transom.errors import ConfigurationError
@@ -14,6 +14,8 @@ from transom.errors import ConfigurationError
 CONNECT_SECONDS = 5
 #: How long opening or migrating waits for another process.
 OPEN_SECONDS = 15
+#: How long a server may take to answer. It outlasts any wait for a lock.
+ANSWER_SECONDS = 20
 _OPTIONS: dict[str, Any] = {
     "pool_timeout": CONNECT_SECONDS,
     "hide_parameters": True,
@@ -33,12 +35,24 @@ def make_engine(location: ServerUrl | Path) -> Engine:
             **_OPTIONS,
         )
     try:
-        return create_engine(_url(location), isolation_level="READ COMMITTED", pool_pre_ping=True, **_OPTIONS)
+        engine = create_engine(
+            _url(location), isolation_level="READ COMMITTED", pool_pre_ping=True, **_OPTIONS
+        )
     except ImportError as error:
         extra = "mysql" if location.dialect == "mysql" else "postgres"
         raise ConfigurationError(
             f"The state database needs the driver {error.name}. Install Transom with its `{extra}` extra."
         ) from None
+    if location.dialect == "postgresql":
+        event.listen(engine, "do_connect", lambda *_: connect_to_postgresql(engine))
+    return engine
+
+
+def connect_to_postgresql(engine: Engine) -> Any:
+    from transom.adapters.state.postgresql import ImpatientConnection
+
+    arguments, options = engine.dialect.create_connect_args(engine.url)
+    return ImpatientConnection.connect(*arguments, **options)
 
 
 def _url(server: ServerUrl) -> URL:
@@ -47,8 +61,8 @@ def _url(server: ServerUrl) -> URL:
     options = {"connect_timeout": str(CONNECT_SECONDS)}
     if server.dialect == "mysql":
         driver, host, port = "mysql+pymysql", names[0], int(ports[0] or 3306)
-        # PyMySQL's connect_timeout ends before the server's greeting. This outlasts any wait for a lock.
-        seconds = str(OPEN_SECONDS + CONNECT_SECONDS)
+        # PyMySQL's connect_timeout ends before the server's greeting.
+        seconds = str(ANSWER_SECONDS)
         options |= {"charset": "utf8mb4", "read_timeout": seconds, "write_timeout": seconds}
     else:
         # As options, since there may be several of each.

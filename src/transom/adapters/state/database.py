@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from transom.adapters.engines.urls import ServerUrl
-from transom.adapters.state.connections import make_engine
+from transom.adapters.state.connections import connect_to_postgresql, make_engine
 from transom.adapters.state.migrations import migrate
 from transom.adapters.state.turns import Turns, limit_lock_wait
 from transom.errors import ConfigurationError, UnavailableError
@@ -64,9 +64,8 @@ class StateDatabase:
         return True
 
     def own_connection(self) -> Any:
-        """A driver's connection outside the pool, which the caller closes."""
-        arguments, options = self._engine.dialect.create_connect_args(self._engine.url)
-        return self._engine.dialect.connect(*arguments, **options)
+        """A psycopg connection outside the pool, which the caller closes."""
+        return connect_to_postgresql(self._engine)
 
     def close(self) -> None:
         self.held.close()

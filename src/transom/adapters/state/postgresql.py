@@ -1,0 +1,29 @@
+"""A PostgreSQL connection that gives up on a server which has stopped answering."""
+
+import time
+from typing import Any
+
+import psycopg
+from psycopg.abc import RV, PQGen
+
+from transom.adapters.state import connections
+
+
+class ImpatientConnection(psycopg.Connection[Any]):
+    """libpq's `tcp_user_timeout` would not do: the kernel of a frozen server still acknowledges packets."""
+
+    def wait(self, gen: PQGen[RV], *args: Any, **kwargs: Any) -> RV:
+        return super().wait(self._limited(gen), *args, **kwargs)
+
+    def _limited(self, steps: PQGen[RV]) -> PQGen[RV]:
+        """psycopg resumes this several times a second, whether or not the socket is ready."""
+        deadline = time.monotonic() + connections.ANSWER_SECONDS
+        try:
+            wanted = next(steps)
+            while (ready := (yield wanted)) or time.monotonic() < deadline:
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            result: RV = end.value
+            return result
+        self.pgconn.finish()
+        raise psycopg.OperationalError("the server's answer timed out")
