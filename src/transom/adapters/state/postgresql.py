@@ -5,6 +5,7 @@ from typing import Any
 
 import psycopg
 from psycopg.abc import RV, PQGen
+from psycopg.waiting import wait_selector
 
 from transom.adapters.state import connections
 
@@ -12,11 +13,11 @@ from transom.adapters.state import connections
 class ImpatientConnection(psycopg.Connection[Any]):
     """libpq's `tcp_user_timeout` would not do: the kernel of a frozen server still acknowledges packets."""
 
-    def wait(self, gen: PQGen[RV], *args: Any, **kwargs: Any) -> RV:
-        return super().wait(self._limited(gen), *args, **kwargs)
+    def wait(self, gen: PQGen[RV], interval: float = 0.1, *args: Any, **kwargs: Any) -> RV:
+        # The compiled wait of psycopg 3.2 resumes the steps only when the socket is ready.
+        return wait_selector(self._limited(gen), self.pgconn.socket, interval, *args, **kwargs)
 
     def _limited(self, steps: PQGen[RV]) -> PQGen[RV]:
-        """psycopg resumes this several times a second, whether or not the socket is ready."""
         deadline = time.monotonic() + connections.ANSWER_SECONDS
         try:
             wanted = next(steps)
