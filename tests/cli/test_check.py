@@ -96,10 +96,12 @@ def test_the_printed_grants_make_a_login_that_only_reads(project, make_database,
 def test_check_tries_filters_and_saved_queries(project, make_database, dialect):
     url = make_database(dialect, "CREATE TABLE t (n INT);\nCREATE VIEW v AS SELECT n FROM t")
     settings = "[roles.r.row_filters]\nt = '{} = :tenant'\n[queries.q]\ndescription = 'Q'\nsql = '{}'"
-    (project / "transom.toml").write_text(settings.format("n", "SELECT n, n FROM t WHERE n > :least;"))
+    settings += "\nparameters.top.type = 'integer'"
+    query = "SELECT n, n FROM t WHERE n > :least LIMIT :top;"
+    (project / "transom.toml").write_text(settings.format("n", query))
     good = transom("check", "--db", url, cwd=project)
     assert (good.stderr, good.stdout.count("Hidden")) == ("", 1)
-    (project / "transom.toml").write_text(settings.format("lowr(n)", "SELECT nope FROM t"))
+    (project / "transom.toml").write_text(settings.format("lowr(n)", "SELECT nope FROM t LIMIT :top"))
     bad = transom("check", "--db", url, cwd=project)
     assert (bad.returncode, "lowr" in bad.stderr, "queries.q" in bad.stderr) == (1, True, True)
 

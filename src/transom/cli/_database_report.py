@@ -98,7 +98,9 @@ class DatabaseReport:
         dialect = self._database.dialect
         for name, saved in self._settings.queries.items():
             if saved.database == self._database.name or (saved.database is None and self._is_first):
-                sql = bind(saved.sql, dict.fromkeys(parameters(saved.sql, dialect)), dialect)
+                # NULL suits any type, but MySQL's LIMIT takes only a number.
+                numbers = {each: 1 for each, known in saved.parameters.items() if known.type == "integer"}
+                sql = bind(saved.sql, dict.fromkeys(parameters(saved.sql, dialect)) | numbers, dialect)
                 self._try(f"queries.{name}", sql, caller, snapshot)
 
     def _try(self, what: str, sql: str, caller: Principal, snapshot: Snapshot) -> None:

@@ -111,7 +111,7 @@ def _text_line(record: AuditRecord) -> bytes:
         f"{record.caller or record.address or '-':<12}",
         record.method not in NAMED_BY and record.name and record.method,
         record.name or record.method,
-        record.rows is not None and f"{record.rows} rows",
+        record.rows is not None and f"{record.rows} {'row' if record.rows == 1 else 'rows'}",
         record.milliseconds is not None and f"{record.milliseconds:g} ms",
         record.arguments and record.arguments[:300],
         record.detail,
