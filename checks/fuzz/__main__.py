@@ -24,9 +24,10 @@ def targets():
     from checks.fuzz.documents import Documents
     from checks.fuzz.messages import Messages
     from checks.fuzz.queries import Jpql, Sql
+    from checks.fuzz.requests import Requests
 
     dialects = {name: partial(Sql, name) for name in ("sqlite", "postgresql", "mysql")}
-    return {"jsonrpc": Messages, "jpql": Jpql, "openapi": Documents, **dialects}
+    return {"http": Requests, "jsonrpc": Messages, "jpql": Jpql, "openapi": Documents, **dialects}
 
 
 class Campaign(logging.Handler):

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import pytest
 
 from tests.robustness.raw import request_bytes
-from tests.support.processes import PATIENCE, TOKEN
+from tests.support.processes import PATIENCE, TOKEN, serving
 from tests.support.wire import call, message
-from transom.transports.sockets.reading import MAX_WAITING
+from transom.transports.sockets.reading import MAX_HEADERS, MAX_WAITING
 
 PING = request_bytes(message("ping"), TOKEN)
 
@@ -88,6 +88,12 @@ def test_requests_are_answered_in_order_however_the_bytes_arrive(line, seed):
     assert [(answer["id"], "result" in answer) for answer in answers] == [(n, True) for n in range(20)]
 
 
+def test_the_demo_reads_the_body_of_a_request_that_offers_http2():
+    with serving(command="demo") as demo, line_to(demo) as line:
+        line.send(offering_http2(PING))
+        assert line.answer().status == 200
+
+
 def test_too_many_requests_ahead_end_the_connection_after_their_answers(line):
     line.send(b"GET /mcp/health HTTP/1.1\r\n\r\n" * (MAX_WAITING + 20))
     answers = [line.answer() for _ in range(MAX_WAITING)]
@@ -121,6 +127,36 @@ def test_a_stream_ends_in_a_way_that_the_version_knows(line, version):
     line.send(with_headers(request, b"Connection: close"))
     assert line.text() == "x" * 9 * 2**16
     assert line.read() == b""
+
+
+def test_an_answer_is_framed_in_one_way_at_most(server, line):
+    url = server.call_tool("export_query", {"queryString": "SELECT id FROM items"})["structuredContent"][
+        "url"
+    ]
+    download = b"GET /%b HTTP/1.1\r\n\r\n" % url.split("/", 3)[3].encode()
+    line.send(download)
+    whole = line.answer()
+    line.send(with_headers(download, b"If-None-Match: " + whole.headers["etag"].encode()))
+    line.send(b"OPTIONS /mcp HTTP/1.1\r\nOrigin: http://localhost\r\n\r\n")
+    framings = [
+        (answer.status, answer.headers["content-length"], answer.headers["transfer-encoding"])
+        for answer in (whole, line.answer(), line.answer())
+    ]
+    assert framings == [(200, str(len(whole.content)), None), (304, None, None), (204, None, None)]
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b""])
+def test_headers_are_counted(line, end):
+    start = b"GET /mcp/health HTTP/1.1\r\n" + b"a: b\r\n" * MAX_HEADERS
+    line.send(start + b"\r\n" + start + b"a: b\r\n" * 2 + end)
+    assert [line.answer().status, line.answer().status] == [200, 431]
+
+
+def test_a_closing_client_that_sends_too_much_before_it_reads_is_told(line):
+    line.send(
+        with_headers(request_bytes(message("ping", {"p": "x" * 30_000_000}), TOKEN), b"Connection: close")
+    )
+    assert (line.answer().status, line.read()) == (413, b"")
 
 
 def test_the_connection_outlives_a_body_past_the_limit(line):

@@ -76,7 +76,8 @@ def run_workers(target: Target, listener: socket.socket, workers: int) -> None:
 
 def run_whole_app(application: object, listener: socket.socket) -> None:
     """Serve an app that Transom is attached to. Its listen streams never end, so shutdown barely waits."""
-    config = _config(lambda: application, http="httptools", proxy_headers=True, timeout_graceful_shutdown=1)
+    # On httptools, uvicorn drops the body of a request that offers HTTP/2, as Java's client does.
+    config = _config(lambda: application, http="h11", proxy_headers=True, timeout_graceful_shutdown=1)
     logging.getLogger("uvicorn.error").addFilter(_is_not_a_cancellation)
     uvicorn.Server(config).run([listener])
 

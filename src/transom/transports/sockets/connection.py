@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import sys
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cache
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from transom.transports.bodies import BodyBudget, busy
 from transom.transports.http import Router
 from transom.transports.sockets.heads import head_of
 from transom.transports.sockets.reading import Exchange, RequestReader
-from transom.transports.web import error_response
+from transom.transports.web import HttpResponse, error_response
 
 MAX_CONNECTIONS = 4096
 #: For a request's head, for its body, for the next request, and for taking any more of an answer.
@@ -122,10 +122,10 @@ class HttpConnection(asyncio.Protocol):
             # Waking a client is costly, so the answers of one turn of the loop leave together in the next.
             await LOOP.give_way()
             body = response.body
-            head = head_of(response, chunked=exchange.has_chunks, is_last=exchange.is_last)
             if not isinstance(body, bytes):
-                await self._stream(exchange, head, body)
+                await self._stream(exchange, response, body)
             elif not transport.is_closing():
+                head = head_of(response, is_last=exchange.is_last)
                 transport.write(head if request.method == "HEAD" else head + body)
             if self._drained:
                 await self._drained
@@ -141,21 +141,33 @@ class HttpConnection(asyncio.Protocol):
             if not is_whole:
                 request.cancellation.cancel()
             if exchange.is_last or not is_whole:
-                self._reader.close()
-                transport.close()
+                self._end(lingers=is_whole and self._reader.is_within_request)
             elif self._reader.waiting:
                 transport.resume_reading()
                 self._go_on()
 
-    async def _stream(self, exchange: Exchange, head: bytes, body: AsyncGenerator[bytes, None]) -> None:
+    def _end(self, *, lingers: bool) -> None:
+        """Closing on a client that is still sending would reset the connection, and lose it the answer."""
+        self._reader.close()
+        if lingers and not self._transport.is_closing():
+            self._transport.resume_reading()
+            with suppress(OSError):
+                self._transport.write_eof()
+        else:
+            self._transport.close()
+
+    async def _stream(
+        self, exchange: Exchange, response: HttpResponse, body: AsyncGenerator[bytes, None]
+    ) -> None:
+        chunked = exchange.has_chunks and "content-length" not in dict(response.headers)
         async with aclosing(body):
-            await self._send(head)
+            await self._send(head_of(response, is_last=exchange.is_last, chunked=chunked))
             if exchange.request.method == "HEAD":
                 return
             async for chunk in body:
                 if chunk:
-                    await self._send(b"%x\r\n%b\r\n" % (len(chunk), chunk) if exchange.has_chunks else chunk)
-        if exchange.has_chunks:
+                    await self._send(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
+        if chunked:
             await self._send(b"0\r\n\r\n")
 
     async def _send(self, data: bytes) -> None:

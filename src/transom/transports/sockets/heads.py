@@ -10,7 +10,7 @@ from transom.transports.web import HttpResponse, status_text
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 
 
-def head_of(response: HttpResponse, *, chunked: bool, is_last: bool) -> bytes:
+def head_of(response: HttpResponse, *, is_last: bool, chunked: bool = False) -> bytes:
     head = _start(response.status, int(time.time()), *response.headers)
     if is_last:
         head += b"connection: close\r\n"

@@ -4,10 +4,16 @@ from collections import deque
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
+from httptools import (
+    HttpParserCallbackError,
+    HttpParserError,
+    HttpParserUpgrade,
+    HttpRequestParser,
+    parse_url,
+)
 from msgspec import Struct
 
-from transom.protocol.errors import INVALID_REQUEST
+from transom.protocol.errors import INVALID_REQUEST, excerpt
 from transom.protocol.messages import MAX_MESSAGE_BYTES
 from transom.runtime.concurrency.scheduling import LOOP
 from transom.transports.bodies import SMALL_BODY_BYTES, BodyBudget, over_budget
@@ -15,6 +21,8 @@ from transom.transports.sockets.proxies import believe_proxy
 from transom.transports.web import HttpRequest, HttpResponse, error_response
 
 MAX_HEAD_BYTES = 64 * 1024
+#: A short header takes many times its size in memory.
+MAX_HEADERS = 200
 #: Of requests sent ahead of their turn. The connection ends after them, and the client sends the rest again.
 MAX_WAITING = 100
 
@@ -53,10 +61,11 @@ class RequestReader:
         try:
             self._feed(self._parser, data)
         except HttpParserError as error:
-            self.refuse(error_response(INVALID_REQUEST, f"The request is not valid HTTP: {error}.", 400))
-        if self._head_bytes > MAX_HEAD_BYTES:
-            reason = f"The request's headers are larger than the limit of {MAX_HEAD_BYTES // 1024} KB."
-            self.refuse(error_response(INVALID_REQUEST, reason, 431))
+            cause = error.__context__ if isinstance(error, HttpParserCallbackError) else error
+            reason = f"The request is not valid HTTP: {excerpt(str(cause))}."
+            self.refuse(error_response(INVALID_REQUEST, reason, 400))
+        if self.is_within_request and (self._head_bytes > MAX_HEAD_BYTES or len(self._names) > MAX_HEADERS):
+            self.refuse(_too_many_headers())
 
     def refuse(self, response: HttpResponse) -> None:
         """Make this the connection's last answer."""
@@ -94,6 +103,8 @@ class RequestReader:
         self._budget.release(self._unfinished)
         self._unfinished = None
         self._body.clear()
+        # A closed connection waits long for the cycle collector.
+        self._target, self._names, self._values = b"", [], []
 
     def on_message_begin(self) -> None:
         self.is_within_request = True
@@ -112,11 +123,14 @@ class RequestReader:
         parser = self._parser
         if parser is None or parser.should_upgrade():
             return
+        if len(self._names) > MAX_HEADERS:
+            self.refuse(_too_many_headers())
+            return
         self.progress += 1
         # No field holds a line break, so they can be decoded all at once.
-        names = b"\n".join(self._names).lower().decode("latin-1").split()
-        values = b"\n".join(self._values).decode("latin-1").split("\n")
-        headers = dict(zip(names, map(str.rstrip, values), strict=False))
+        names = b"\n".join(self._names).lower().decode("latin-1").splitlines()
+        values = b"\n".join(map(bytes.rstrip, self._values)).decode("latin-1").split("\n")
+        headers = dict(zip(names, values, strict=False))
         path, query = _split(self._target)
         request = HttpRequest(
             parser.get_method().decode(), path, query, headers, None, "http", "", LOOP, self._address
@@ -154,6 +168,13 @@ class RequestReader:
         self._body.clear()
         if exchange.is_last:
             self._stop()
+
+
+def _too_many_headers() -> HttpResponse:
+    reason = (
+        f"The request's headers are past the limit of {MAX_HEAD_BYTES // 1024} KB or {MAX_HEADERS} lines."
+    )
+    return error_response(INVALID_REQUEST, reason, 431)
 
 
 def _split(target: bytes) -> tuple[str, str]:
