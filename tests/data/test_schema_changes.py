@@ -48,6 +48,12 @@ def test_a_credential_added_a_moment_ago_stays_masked(dialect, make_database, co
             "SELECT c FROM people p (a, b, c)",
             "SELECT api_token::int FROM people",
             "TABLE people",
+            "SELECT p.*::text AS id FROM people p",
+            "SELECT ARRAY[p.*, p.*] AS id FROM people p",
+            "SELECT to_json(p) FROM people * p",
+            "SELECT to_json(values) FROM people AS values",
+            "SELECT to_json(j) FROM ((SELECT 1) q CROSS JOIN people p) j",
+            "SELECT c FROM (people p CROSS JOIN (SELECT 1) q) j (a, b, c)",
         ]
     clients = [connect(url) for _ in queries]
     for client, sql in zip(clients, queries, strict=True):

@@ -5,8 +5,8 @@ the last reflection, so it needs no check. Any other answer waits for `Engine.fi
 The test reads tokens only, and errs on the side of checking.
 """
 
-from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from transom.catalog.tables import Catalog, Table
 from transom.data.engine import ResultColumn
 from transom.data.names import pattern
 from transom.sql.credentials import is_credential
-from transom.sql.keywords import RESERVED
 from transom.sql.lexer import END, Token, split_with_shape, tokenize
+from transom.sql.outline import outline
 from transom.sql.plan import Plan
 
 #: Of the queries whose verdicts are kept.
@@ -58,15 +58,15 @@ class Staleness:
             or "TABLE" in keys
             or "NATURAL" in keys
             or self._secret_if_new({token.value for token in tokens if token.is_name}, tables)
-            or (postgres and _names_whole_row(tokens, tables))
+            or (postgres and _names_whole_row(tokens))
         ):
             return _Verdict(True)
         stars = [at for at in range(len(keys)) if _is_star(tokens, at)]
         if not stars:
             return _Verdict(False)
-        # Only a star in the outermost select list shows in the names of the result's columns.
-        outermost = keys.count("SELECT") == 1 and "(" not in keys[: stars[-1]]
-        if not outermost:
+        # Only a star that is a whole item of the outermost select list shows in the result's column names.
+        outermost = keys.count("SELECT") == 1 and {"(", "[", "FROM"}.isdisjoint(keys[: stars[-1]])
+        if not outermost or any(keys[at + 1] not in (",", "FROM") for at in stars):
             return _Verdict(True)
         columns = frozenset(column.name for table in tables for column in table.columns)
         return _Verdict(False, columns - self._secret_if_new(columns, tables))
@@ -90,24 +90,22 @@ def _is_star(tokens: list[Token], at: int) -> bool:
     return tokens[at - 1].key == "." or tokens[at + 1].key in (",", ")", "FROM")
 
 
-def _aliases(tokens: list[Token], names: set[str]) -> set[str]:
-    found = set()
-    for at, token in enumerate(tokens):
-        if token.is_name and token.value.lower() in names:
-            alias = tokens[at + 2] if tokens[at + 1].key == "AS" else tokens[at + 1]
-            if alias.is_name and alias.key not in RESERVED["postgresql"]:
-                found.add(alias.value.lower())
-    return found
-
-
-def _names_whole_row(tokens: list[Token], tables: list[Table]) -> bool:
-    """Whether a table's name or alias may stand for its row, as in `to_json(c)`, or give its
-    columns other names, as in `customers c (a, b)`."""
-    names = {table.key.name.lower() for table in tables}
-    names |= _aliases(tokens, names)
-    uses = Counter(
-        (token.value.lower(), tokens[at + 1].key == "(")
-        for at, token in enumerate(tokens)
-        if token.is_name and tokens[at + 1].key != "."
-    )
-    return any(uses[name, False] > 1 or uses[name, True] for name in names)
+def _names_whole_row(tokens: list[Token]) -> bool:
+    """Whether a name may stand for a table's row on PostgreSQL, as in `to_json(c)`, or its columns may get
+    other names, as in `customers c (a, b)`. The alias of a join in parentheses can do either."""
+    relations = outline(tokens, "postgresql").relations
+    names = {tokens[relation.known_as].value.lower() for relation in relations}
+    declared = {at for relation in relations for at in relation.span}
+    if any(relation.column_names for relation in relations):
+        return True
+    openers = ["SELECT"]
+    for at, (token, after) in enumerate(pairwise([*tokens, END])):
+        if token.key == "(":
+            openers.append(after.key)
+        elif token.key == ")":
+            openers.pop()
+        elif (token.key == "JOIN" and openers[-1] not in ("SELECT", "WITH")) or (
+            token.value.lower() in names and at not in declared and after.key != "."
+        ):
+            return True
+    return False
