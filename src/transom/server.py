@@ -122,6 +122,7 @@ class Server(Hub):
             self._folders.pop().stop()
         self.audit.flush()
         self.relay.close()
+        self.artifacts.sweeper.finish()
         self.databases.close()
         self.state.close()
 

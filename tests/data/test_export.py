@@ -1,9 +1,13 @@
 import csv
 import io
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 from tests.data.support import download, error, numbers
+from tests.support.databases import execute
+from tests.support.processes import eventually
+from transom.runtime.downloads import artifacts
 
 
 def export(client, sql, **arguments):
@@ -49,3 +53,15 @@ def test_exports_pass_the_guard_and_explain_errors(shop, connect):
     assert error(client, "DELETE FROM orders", tool="export_query")["code"] == "refused"
     assert "total" in error(client, "SELECT totl FROM orders", tool="export_query")["hint"]
     assert export(client, "SELECT id FROM orders WHERE id < 0")[0] == "id\r\n"
+
+
+def test_an_expired_export_is_deleted_though_nothing_else_happens(
+    make_database, connect, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(artifacts, "SWEEP_SECONDS", 0.01)
+    state = f"sqlite:///{tmp_path}/state.db"
+    export(connect(make_database("sqlite"), state=state), "SELECT 1")
+    assert execute(state, "SELECT count(*) FROM transom_file_chunks") == [(1,)]
+    tomorrow = time.time() + 86_400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    eventually(lambda: execute(state, "SELECT count(*) FROM transom_file_chunks") == [(0,)], "the deletion")

@@ -113,7 +113,7 @@ def test_an_expired_file_is_unreachable_and_then_removed(state, monkeypatch):
     download = state.files.read(record.id)
     next(download)
     monkeypatch.setattr(time, "time", lambda: record.expires + 1)
-    assert state.files.find(record.id) is None
+    assert (state.files.find(record.id), state.files.remove_expired()) == (None, True)
     monkeypatch.setattr(time, "time", lambda: record.expires + files.GRACE_SECONDS + 1)
     put(state, [])
     with pytest.raises(UnavailableError, match="expired"):

@@ -92,6 +92,7 @@ class Hub(Handlers):
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.callback(self.audit.flush)
+            self.artifacts.sweeper.wake()  # For what an earlier process left.
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
             yield

@@ -76,6 +76,9 @@ class FileStore(Protocol):
 
     def read(self, file_id: str) -> Iterator[bytes]: ...
 
+    def remove_expired(self) -> bool:
+        """True means that files remain, which will expire later."""
+
 
 class ActionRecord(NamedTuple):
     #: A digest of the tool and its arguments.

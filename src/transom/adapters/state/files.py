@@ -30,7 +30,7 @@ class SqlFileStore:
     def put(
         self, chunks: Iterable[bytes], *, owner: str, filename: str, media_type: str, lifetime: float
     ) -> FileRecord:
-        self._remove_expired()
+        self.remove_expired()
         file_id, size, digest = secrets.token_hex(16), 0, hashlib.sha256()
         with self._database.write() as connection:
             connection.execute(
@@ -80,6 +80,15 @@ class SqlFileStore:
             position += 1
             yield content
 
+    def remove_expired(self) -> bool:
+        is_due = files.c.expires < time.time() - GRACE_SECONDS
+        with self._database.read() as connection:
+            expired = connection.scalars(select(files.c.id).where(is_due)).all()
+            remaining = connection.scalar(select(files.c.id).where(~is_due).limit(1))
+        for file_id in expired:
+            self._remove(file_id)
+        return remaining is not None
+
     def _advance(self, file_id: str, chunk: tuple[int, bytes] | None, **changes: object) -> None:
         with self._database.write() as connection:
             if not connection.execute(update(files).where(files.c.id == file_id).values(changes)).rowcount:
@@ -88,13 +97,6 @@ class SqlFileStore:
                 connection.execute(
                     insert(file_chunks), {"file_id": file_id, "position": chunk[0], "content": chunk[1]}
                 )
-
-    def _remove_expired(self) -> None:
-        statement = select(files.c.id).where(files.c.expires < time.time() - GRACE_SECONDS)
-        with self._database.read() as connection:
-            expired = connection.scalars(statement).all()
-        for file_id in expired:
-            self._remove(file_id)
 
     def _remove(self, file_id: str) -> None:
         own = file_chunks.c.file_id == file_id

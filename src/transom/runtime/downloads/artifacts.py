@@ -12,12 +12,14 @@ from transom.errors import ToolError
 from transom.protocol.encoding import encode
 from transom.protocol.messages import Json
 from transom.protocol.revisions import WITHOUT_RESOURCE_LINKS
+from transom.runtime.concurrency.background import Background
 from transom.runtime.context import Context
 from transom.runtime.downloads.links import Links
 from transom.runtime.results import Result
 from transom.runtime.state import State
 
 URL_PREFIX = "/graphql/api/v1/"
+SWEEP_SECONDS = 60
 _FILES = "files/"
 
 
@@ -49,6 +51,10 @@ class Artifacts:
         self._state = state
         self._links = links
         self._builders: dict[str, tuple[str, Builder]] = {}
+        #: Once woken, it deletes exports and links' tokens as they expire, until none is left.
+        self.sweeper = Background(
+            "Transom's expired files", lambda: state.files.remove_expired(), SWEEP_SECONDS, drains=False
+        )
 
     def provide(self, path: str, scope: str, build: Builder) -> None:
         """`build` runs for each answer and each download, so that any worker can serve any URL."""
@@ -110,6 +116,7 @@ class Artifacts:
             uri = f"{ctx.peer.base_url}{URL_PREFIX}{path}?signature={signature}"
             place = {"url": uri}
             command = f"curl -fsS --create-dirs -o {target} {shlex.quote(uri)}"
+        self.sweeper.wake()
         facts = {"bytes": download.size, "version": download.version} | extra
         lasts = " within five minutes" if "url" in place else ""
         advice = f"Save it{lasts} and search it there; do not read it into context:\n{command}"
