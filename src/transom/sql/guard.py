@@ -84,11 +84,12 @@ class Guard:
         if not self.access.hidden:
             return self.catalog.tables
         is_hidden = self._policy.is_hidden
-        return {
-            key: replace(table, foreign_keys=tuple(f for f in table.foreign_keys if not is_hidden(f.target)))
-            for key, table in self.catalog.tables.items()
-            if not is_hidden(key)
-        }
+
+        def shown(table: Table) -> Table:
+            kept = tuple(key for key in table.foreign_keys if not is_hidden(key.target))
+            return table if kept == table.foreign_keys else replace(table, foreign_keys=kept)
+
+        return {key: shown(table) for key, table in self.catalog.tables.items() if not is_hidden(key)}
 
     def masked(self, key: TableKey) -> frozenset[str]:
         table = self.catalog.tables.get(key)

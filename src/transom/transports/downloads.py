@@ -5,9 +5,7 @@ from urllib.parse import parse_qs, quote
 
 from transom.errors import ToolError
 from transom.protocol.encoding import Stream
-from transom.protocol.messages import Request
 from transom.runtime.audit.verdicts import OK, Verdict
-from transom.runtime.context import Context
 from transom.runtime.downloads.artifacts import URL_PREFIX, NotAllowed
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller
@@ -32,8 +30,7 @@ class Downloads:
         if caller is None:
             message = "This link is altered, expired or revoked. Call the tool again for a new one."
             return self._gate.challenge(request, message if signature else None)
-        peer = self._gate.peer(request, caller, lambda message: None)
-        ctx = Context(Request(None, "download", {}, {}), peer, self._hub.registry.snapshot, False)
+        ctx = self._gate.context(request, caller, "download", {})
         ctx.note(name=path)
         try:
             self._hub.audit.require_room()

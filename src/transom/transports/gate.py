@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 
 from transom.events.names import Kind
 from transom.protocol.errors import FORBIDDEN, UNAUTHORIZED, ProtocolError, excerpt
-from transom.protocol.messages import Json
+from transom.protocol.messages import Json, Request
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
@@ -113,6 +113,11 @@ class Gate:
             can_listen=False,
             native=request.native,
         )
+
+    def context(self, request: HttpRequest, caller: Caller, method: str, params: Json) -> Context:
+        """For a request that is not JSON-RPC, so that it can be served and audited as one."""
+        peer = self.peer(request, caller, lambda message: None)
+        return Context(Request(None, method, params, {}), peer, self._hub.registry.snapshot, modern=False)
 
     def _record(self, request: HttpRequest, reason: str) -> None:
         client = request.headers.get("user-agent")

@@ -33,11 +33,8 @@ class PooledEngine(ABC):
             connection = await self._pool.acquire(timeout, scheduler, cancellation)
             try:
                 return await connection.read(sql, window, Deadline(timeout, scheduler, cancellation))
-            except ConnectionLost:
-                # A restart ends every connection, so the idle ones are no better than this one.
-                self._pool.drop_idle()
-                if not may_retry:
-                    raise
+            except ConnectionLost as loss:
+                self._recover(loss, may_retry)
                 may_retry = False
             finally:
                 self._pool.release(connection)
@@ -52,10 +49,8 @@ class PooledEngine(ABC):
                     may_retry = False
                     yield page
                 return
-            except ConnectionLost:
-                self._pool.drop_idle()
-                if not may_retry:
-                    raise
+            except ConnectionLost as loss:
+                self._recover(loss, may_retry)
                 may_retry = False
             finally:
                 pages.close()
@@ -63,6 +58,12 @@ class PooledEngine(ABC):
 
     def close(self) -> None:
         self._pool.close()
+
+    def _recover(self, loss: ConnectionLost, may_retry: bool) -> None:
+        # A restart ends every connection, so the idle ones are no better than the lost one.
+        self._pool.drop_idle()
+        if not may_retry:
+            raise loss
 
     def _fetch(self, sql: str) -> list[Sequence[Any]]:
         return [row for page in self.stream(sql, CATALOG_SECONDS, Cancellation()) for row in page.rows]

@@ -17,7 +17,6 @@ from transom.features.oauth.clients import BadClient, destination, is_on_this_de
 from transom.features.oauth.pages import PRIVATE_HEADERS, page
 from transom.features.oauth.permissions import choice_for
 from transom.features.oauth.site import AUTHORIZE, NEEDS_HTTPS, canonical
-from transom.protocol.messages import Request
 from transom.runtime.audit.verdicts import OK
 from transom.runtime.context import Context
 from transom.runtime.hub import Hub
@@ -142,8 +141,7 @@ class Visit:
         return page("problem.html", status, site=self._hub.name, problem=problem, way_back=None)
 
     def _context(self, person: Principal, params: dict[str, Any]) -> Context:
-        peer = self._gate.peer(self._request, Caller(person), lambda message: None)
-        return Context(Request(None, "oauth/authorize", params, {}), peer, self._hub.registry.snapshot, False)
+        return self._gate.context(self._request, Caller(person), "oauth/authorize", params)
 
 
 def _purpose(grant: Any, person: Principal) -> str:
