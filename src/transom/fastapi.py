@@ -22,6 +22,7 @@ def attach(
     *,
     user: Callable[..., Any] | None = None,
     load_user: Callable[..., Any] | None = None,
+    identity: Callable[..., Any] | None = None,
     is_admin: Callable[[Any], object] | None = None,
     principal: Callable[[Any], Principal | None] | None = None,
     login_url: str | None = None,
@@ -31,10 +32,11 @@ def attach(
 
     `user` is the app's dependency for the current user; with it, the app's own bearer tokens are accepted.
     `load_user` is a dependency whose first argument is a primary key; with it, Transom's tokens can
-    belong to users. No user is an admin unless `is_admin(user)` or `principal(user)` says so.
+    belong to users. In calls to the app it stands in for `identity`, by default the dependency at or below
+    `user` that only finds the user. No user is an admin unless `is_admin(user)` or `principal(user)` says so.
     """
     check_attachable(app, Starlette)
-    rules = UserRules(user, load_user, is_admin, principal, login_url=login_url)
+    rules = UserRules(user, load_user, is_admin, principal, login_url=login_url, identity=identity)
     server, adapter = Server(name, **settings), StarletteApp(app, rules)
     attach_app(server, adapter)
     adapter.add_route(TransomRoute(app, server.router, server.asgi))

@@ -1,11 +1,12 @@
 """Cases that need an app of their own, served in process."""
 
-from functools import partial
+from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
-from fastapi import Depends, FastAPI, Header, HTTPException, Security
+from fastapi import Depends, FastAPI, Header, HTTPException, Request, Security
+from fastapi.security import OAuth2PasswordBearer
 from starlette.applications import Starlette
 from starlette.authentication import AuthenticationBackend
 from starlette.middleware import Middleware
@@ -65,6 +66,91 @@ def test_a_check_in_the_named_dependency_still_applies_to_calls(check):
     assert call_app(mcp, "root", "/secrets")["status"] == 200
     assert call_app(mcp, "customer", "/secrets")["status"] == 403
     assert call_app(mcp, "customer", "/profile")["status"] == 200
+
+
+def returns_a_check(user=Depends(get_user)):  # noqa: B008
+    return require_admin(user)
+
+
+def finds_and_checks(authorization: Annotated[str, Header()]):
+    user = get_user(authorization)
+    if user.id != "root":
+        raise HTTPException(403)
+    return user
+
+
+def checks_in_a_helper(request: Request):
+    return require_admin(get_user(request.headers["authorization"]))
+
+
+def closed():
+    raise HTTPException(403)
+
+
+def checks_beside(authorization: Annotated[str, Header()], _: Annotated[None, Depends(closed)]):
+    return get_user(authorization)
+
+
+@wraps(get_user)
+def decorated(**values):
+    return require_admin(get_user(**values))
+
+
+UNCLEAR = [
+    returns_a_check,
+    finds_and_checks,
+    checks_in_a_helper,
+    checks_beside,
+    decorated,
+    eval("lambda user=Depends(get_user): require_admin(user)"),
+]
+
+
+@pytest.mark.parametrize("check", UNCLEAR)
+def test_a_dependency_that_may_check_something_is_never_replaced(check):
+    app = FastAPI()
+    app.get("/secrets", dependencies=[Depends(check)])(lambda: "secret")
+    with Client(
+        probed(app, user=check, load_user=load_user), principal=Principal("t", user="customer")
+    ) as client:
+        answer = client.call_tool("call_app", {"target": "/secrets"})
+    assert answer["isError"]
+    assert "`identity`" in answer["content"][0]["text"]
+
+
+def test_identity_names_what_is_replaced():
+    app = FastAPI()
+    app.get("/secrets", dependencies=[Depends(returns_a_check)])(lambda: "secret")
+    mcp = probed(app, user=returns_a_check, identity=get_user, load_user=load_user)
+    assert [call_app(mcp, user, "/secrets")["status"] for user in USERS] == [200, 403]
+
+
+def get_users():
+    return USERS
+
+
+async def usual(
+    token: Annotated[str, Depends(OAuth2PasswordBearer("/"))], users: Annotated[dict, Depends(get_users)]
+):
+    user = users.get(token)
+    if user is None or not user.is_active:
+        raise HTTPException(401)
+    return user
+
+
+async def load_quoted(key: "str", users: "Annotated[dict, Depends(get_users)]"):
+    return users.get(key)
+
+
+@pytest.mark.parametrize("load", [load_user, load_quoted])
+def test_the_usual_dependency_is_replaced_unasked(load):
+    app = FastAPI()
+
+    @app.get("/me")
+    def me(user: Annotated[object, Depends(usual)]):
+        return user.id
+
+    assert call_app(probed(app, user=usual, load_user=load), "customer", "/me")["body"] == '"customer"'
 
 
 def test_an_operations_security_scopes_must_be_the_callers():

@@ -1,6 +1,7 @@
 """The parsed source of live functions. Each file is read once."""
 
 import ast
+import inspect
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -74,6 +75,24 @@ def module_of(function: FunctionType) -> str:
 def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c` and for `c`."""
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def target_of(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, Any]:
+    """What is called, and the object or class that it belongs to."""
+    found = owner = None
+    for position, name in enumerate(chain_of(callee).split(".")):
+        owner, found = found, inspect.getattr_static(found, name, None) if position else names.get(name)
+    return found, owner
+
+
+def chain_of(node: ast.expr) -> str:
+    """`a.b.c` for `a.b(1).c`."""
+    match node:
+        case ast.Attribute(owner, name):
+            return f"{chain_of(owner)}.{name}"
+        case ast.Call(inner) | ast.Await(inner):
+            return chain_of(inner)
+    return last_name(node)
 
 
 def annotations_of(function: FunctionType) -> dict[str, Any]:

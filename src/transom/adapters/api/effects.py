@@ -10,7 +10,7 @@ from typing import Any
 from transom.adapters.source import closure, original
 from transom.adapters.structure.handlers import handler_of
 from transom.adapters.structure.ownership import is_library
-from transom.adapters.syntax import annotations_of, definition_of, last_name, module_of
+from transom.adapters.syntax import annotations_of, chain_of, definition_of, last_name, module_of, target_of
 
 _MAX_DEPTH = 4
 #: Calls, as the chain of their names. `image.save(buffer)` and `cache.delete(key)` are not among them.
@@ -47,7 +47,7 @@ def _acts(callee: Any, owner: Any, seen: set[FunctionType], depth: int) -> bool:
     called = {last_name(call.func) for call in calls}
     texts = (each.value for call in calls for each in call.args[:1] if isinstance(each, ast.Constant))
     if (
-        any(_ACTING_CALL.fullmatch(f"{_chain(call.func)}({'…' * bool(call.args)})") for call in calls)
+        any(_ACTING_CALL.fullmatch(f"{chain_of(call.func)}({'…' * bool(call.args)})") for call in calls)
         or any(isinstance(text, str) and _ACTING_SQL.match(text) for text in texts)
         # A helper that runs any statement commits after a SELECT too.
         or ("commit" in called and "execute" not in called)
@@ -57,25 +57,7 @@ def _acts(callee: Any, owner: Any, seen: set[FunctionType], depth: int) -> bool:
     hints = {name: getattr(hint, "__origin__", hint) for name, hint in annotations_of(function).items()}
     typed = {name: hint for name, hint in hints.items() if inspect.isclass(hint)}
     names = function.__globals__ | closure(function) | typed | {"self": owner, "cls": owner}
-    return depth > 0 and any(_acts(*_target(call.func, names), seen, depth - 1) for call in calls)
-
-
-def _target(callee: ast.expr, names: dict[str, Any]) -> tuple[Any, Any]:
-    """What is called, and the object or class that it belongs to."""
-    found = owner = None
-    for position, name in enumerate(_chain(callee).split(".")):
-        owner, found = found, inspect.getattr_static(found, name, None) if position else names.get(name)
-    return found, owner
-
-
-def _chain(node: ast.expr) -> str:
-    """`a.b.c` for `a.b(1).c`."""
-    match node:
-        case ast.Attribute(owner, name):
-            return f"{_chain(owner)}.{name}"
-        case ast.Call(inner) | ast.Await(inner):
-            return _chain(inner)
-    return last_name(node)
+    return depth > 0 and any(_acts(*target_of(call.func, names), seen, depth - 1) for call in calls)
 
 
 def _reached(block: Iterable[ast.AST]) -> Iterator[ast.AST]:

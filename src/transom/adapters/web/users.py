@@ -13,6 +13,8 @@ from transom.errors import ConfigurationError
 from transom.runtime.callers.authentication import with_role_scopes
 from transom.settings import Settings
 
+#: What `is_active` reads of a user.
+STATUS_FIELDS = ("is_authenticated", "is_active", "disabled")
 _current: ContextVar[Any] = ContextVar("transom_user", default=None)
 
 
@@ -44,13 +46,15 @@ class UserRules:
     #: Puts a user where the app looks for one.
     sign_in: Callable[[Any], object] | None = None
     login_url: str | None = None
+    #: The FastAPI dependency for which `load_user` stands in.
+    identity: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("user", "load_user", "is_admin", "principal", "sign_in"):
+        for name in ("user", "load_user", "is_admin", "principal", "sign_in", "identity"):
             given = getattr(self, name)
             if given is not None and not callable(given):
                 raise ConfigurationError(f"`{name}` must be a function, not {type(given).__name__}.")
-            if inspect.iscoroutinefunction(given) and name not in ("user", "load_user"):
+            if inspect.iscoroutinefunction(given) and name not in ("user", "load_user", "identity"):
                 raise ConfigurationError(f"`{name}` must be a plain function, not an async one.")
         if self.is_admin and self.principal:
             raise ConfigurationError("Give `is_admin` or `principal`, not both: a principal names its roles.")

@@ -15,7 +15,7 @@ from transom.adapters.web.calls import HANDLER_REQUEST, Origin, headers_for, ori
 from transom.adapters.web.starlette.asking import Job, Question, by_wanted_key, is_fastapi, wanted_key
 from transom.adapters.web.starlette.calling import exchange, scope_for
 from transom.adapters.web.starlette.lifespan import started
-from transom.adapters.web.starlette.overrides import identifying, overriding, stand_in_for
+from transom.adapters.web.starlette.overrides import overriding, stand_in_for
 from transom.adapters.web.starlette.routes import ERRAND, SIGNED_IN, WALLED, TransomRoute
 from transom.adapters.web.users import UserRules, acting_as
 from transom.auth.principal import Principal
@@ -115,7 +115,7 @@ class StarletteApp(WebApp):
         scope = self._scope(request, headers_for(request, ctx, origin), origin)
         app: ASGIApp = self.native
         if ctx.principal.user is not None and self.loads_users and not own_authorization(ctx):
-            app = partial(self._signed_in, ctx.principal, origin)
+            app = partial(self._signed_in, ctx.principal, origin, self._identity)
         sending = exchange(app, scope, request.body, timeout=timeout, max_bytes=max_bytes)
         return await ctx.scheduler.foreign(sending, ctx.cancellation)
 
@@ -139,8 +139,15 @@ class StarletteApp(WebApp):
         return Question(self.native, by_wanted_key(self.native, self.rules.load_user))
 
     @cached_property
-    def _identifying(self) -> Callable[..., Any]:
-        return identifying(self._by_request.find)
+    def _identity(self) -> Callable[..., Any] | None:
+        rules = self.rules
+        if not is_fastapi(self.native):
+            return None
+        if rules.identity or not (rules.user and rules.load_user):
+            return rules.identity
+        from transom.adapters.web.starlette.identity import identifying
+
+        return identifying(rules.user, rules.load_user)
 
     async def _rights_of(self, user: Any, key: str | None = None) -> Principal | None:
         # The owner's rules may block. Not on Transom's threads, which may all be waiting for this.
@@ -161,13 +168,19 @@ class StarletteApp(WebApp):
         return await self._by_request.ask(scope | {ERRAND: self._by_request.endpoint}, job, self.native)
 
     async def _signed_in(
-        self, caller: Principal, origin: Origin, scope: Scope, receive: Receive, send: Send
+        self,
+        caller: Principal,
+        origin: Origin,
+        identity: Callable[..., Any] | None,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
     ) -> None:
         key = str(caller.user)
-        if self.rules.user and is_fastapi(self.native):
+        if identity:
             # The request loads the user itself, and so shares its other dependencies with `load_user`.
             wanted_key.set(key)
-            with overriding(self.native, self._identifying, stand_in_for(caller, self._by_key.find)):
+            with overriding(self.native, identity, stand_in_for(caller, self._by_key.find)):
                 await self.native(scope, receive, send)
             return
 

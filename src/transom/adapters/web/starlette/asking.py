@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -13,7 +14,7 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import request_response
-from starlette.types import ASGIApp, Message, Scope
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from transom.adapters.web.starlette.calling import receiver
 from transom.errors import ConfigurationError
@@ -44,14 +45,29 @@ def by_wanted_key(app: Starlette, load_user: Callable[..., Any]) -> Callable[...
             raise HTTPException(401) from None
 
     if is_fastapi(app):
-        from fastapi import Depends
-
-        return partial(load_user, **{first: Depends(key)})
+        return _depending_on(key, load_user)
 
     async def load(request: Request) -> Any:
         return await _call(load_user, await key())
 
     return load
+
+
+def _depending_on(key: Callable[[], Any], load_user: Any) -> Callable[..., Any]:
+    """Older releases of FastAPI neither await a `partial` nor resolve its quoted annotations."""
+    from fastapi import Depends
+    from fastapi.dependencies.utils import get_typed_signature
+
+    async def awaited(**values: Any) -> Any:
+        return await load_user(**values)
+
+    is_async = any(map(inspect.iscoroutinefunction, (load_user, load_user.__call__)))
+    load: Any = awaited if is_async else partial(load_user)
+    first, *others = (
+        each.replace(kind=each.KEYWORD_ONLY) for each in get_typed_signature(load_user).parameters.values()
+    )
+    load.__signature__ = inspect.Signature([first.replace(default=Depends(key)), *others])
+    return cast("Callable[..., Any]", load)
 
 
 class Question:
@@ -91,7 +107,6 @@ class Question:
 
 def _with_dependency(app: Any, find: Callable[..., Any]) -> ASGIApp:
     from fastapi import Depends
-    from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
     from fastapi.routing import APIRoute
 
     found = Depends(find)
@@ -100,7 +115,14 @@ def _with_dependency(app: Any, find: Callable[..., Any]) -> ASGIApp:
         await request.scope[_JOB](user)
         return Response()
 
-    return AsyncExitStackMiddleware(APIRoute("/", endpoint, dependency_overrides_provider=app).app)
+    route = APIRoute("/", endpoint, dependency_overrides_provider=app)
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        # In place of FastAPI's AsyncExitStackMiddleware, which not every release has.
+        async with AsyncExitStack() as scope["fastapi_middleware_astack"]:
+            await route.app(scope, receive, send)
+
+    return serve
 
 
 def _with_function(find: Callable[..., Any]) -> ASGIApp:

@@ -1,14 +1,10 @@
 """Replacing a FastAPI dependency for one request, and for no other."""
 
-import ast
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from transom.adapters.source import original
-from transom.adapters.syntax import definition
 from transom.adapters.web.users import is_active
 from transom.auth.principal import Principal
 
@@ -37,25 +33,6 @@ def overriding(app: Any, dependency: Dependency, replacement: Dependency) -> Ite
         # A task that the request started keeps a copy of the variable.
         replaced.clear()
         _replaced.reset(token)
-
-
-def identifying(dependency: Dependency) -> Dependency:
-    """The dependency that finds the user, below any that only check one and hand it on.
-
-    Replacing such a check, as `require_admin` is, would switch it off.
-    """
-    from fastapi.dependencies.utils import get_dependant
-
-    target = original(dependency)
-    tree = definition(target.__call__ if inspect.isclass(target) else target)
-    if tree is None:
-        return dependency
-    results = (node.value for node in ast.walk(tree) if isinstance(node, ast.Return | ast.Yield))
-    handed_on = {result.id for result in results if isinstance(result, ast.Name)}
-    for inner in get_dependant(path="/", call=dependency).dependencies:
-        if inner.name in handed_on and inner.call:
-            return identifying(inner.call)
-    return dependency
 
 
 def stand_in_for(caller: Principal, load: Dependency) -> Dependency:
