@@ -86,6 +86,22 @@ def test_a_cookies_user_does_not_reach_a_handler(app):
     assert reply.json["result"]["structuredContent"]["seen"] is None
 
 
+@pytest.mark.parametrize("extra", [{"headers": {"x-remote-user": "1"}}, {"query_string": {"user": "1"}}])
+def test_nothing_but_the_bearer_token_signs_a_caller_in(app, extra):
+    attach(
+        app, user=lambda: ANN if request.headers.get("x-remote-user") or request.args.get("user") else None
+    )
+    headers = {"authorization": "Bearer anything", **extra.get("headers", {})}
+    reply = app.test_client().post("/mcp", json=tool_call("ping"), **extra | {"headers": headers})
+    assert (reply.status_code, "www-authenticate" in reply.headers) == (401, True)
+
+
+def test_a_token_that_a_hook_renews_for_the_user_is_withheld(app, traced):
+    app.after_request(lambda reply: reply.headers.update({"X-Auth-Token": "ann's", "X-Trace": "7"}) or reply)
+    headers = traced(tool_call("whoami"))[1].headers
+    assert (headers.get("x-auth-token"), headers["x-trace"]) == (None, "7")
+
+
 def test_teardown_gets_a_handlers_error_and_the_next_handler_starts_afresh(traced):
     seen, _ = traced([tool_call("refuse"), tool_call("whoami") | {"id": 2}])
     assert seen == ["ann", "ann", "ToolError('Not today.')"]
@@ -110,6 +126,16 @@ def test_a_stream_can_keep_the_context(app):
         return Stream(stream_with_context(g.user.username for _ in range(2)))
 
     assert Client(mcp, principal=AS_ANN).call_tool("names")["content"][0]["text"] == "annann"
+
+
+def test_a_stream_leaves_nobody_signed_in():
+    app = Flask(__name__)
+    app.get("/me")(lambda: str("user" in g))
+    mcp = attach(app, load_user={"1": ANN}.get, app={"user_scopes": ["names"]})
+    mcp.tool("names", description="Stream.", scopes=["names"])(lambda: Stream(stream_with_context(["a"])))
+    headers = {"authorization": f"Bearer {create_token(mcp.state.tokens, 'ann', user='1')}"}
+    assert app.test_client().post("/mcp", json=tool_call("names"), headers=headers).json["result"]["content"]
+    assert app.test_client().get("/me").text == "False"
 
 
 def test_a_redirect_to_https_is_no_login_wall(app):

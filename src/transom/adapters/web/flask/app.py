@@ -23,6 +23,7 @@ from transom.adapters.web.calls import (
     run_wsgi,
 )
 from transom.adapters.web.flask.shared import share_request, shared_here
+from transom.adapters.web.flask.streams import contained
 from transom.adapters.web.users import acting_as
 from transom.auth.principal import Principal
 from transom.runtime.app import AppRequest, AppResponse
@@ -52,7 +53,7 @@ class FlaskApp(WebApp):
             return self.rights(self._load(key), key)
 
     def share_real_request(self, authenticator: Authenticator, token: str) -> None:
-        """Sign the token's user in to the current request, which has no cookies, before its hooks run."""
+        """Sign the token's user in to the current request, which names nobody else, before its hooks run."""
         shared = share_request()
         # Transom's gate meets the same failure, and reports it.
         with suppress(Exception):
@@ -81,7 +82,7 @@ class FlaskApp(WebApp):
                     # A hook that reads the session has found nobody.
                     flask.g.user = user
                 with acting_as(still_active(self._user_of_request()) if own_authorization(ctx) else user):
-                    return work()
+                    return contained(work)
 
         return await ctx.scheduler.blocking(run)
 

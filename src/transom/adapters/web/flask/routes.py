@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, MapAdapter
 
 from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
-from transom.adapters.web.flask.shared import withhold_cookies
+from transom.adapters.web.flask.shared import has_only_a_token, withhold_credentials
 from transom.runtime.concurrency.scheduling import complete
 from transom.transports.http import ENDPOINT_PATHS, Router
 from transom.transports.web import blocking_chunks
@@ -48,7 +48,7 @@ class Routes:
             return self._past_login_walls()
 
         vars(self._app)["preprocess_request"] = preprocess_request
-        withhold_cookies(self._app)
+        withhold_credentials(self._app)
 
     def _respond(self) -> flask.Response:
         request = flask.request._get_current_object()  # type: ignore[attr-defined]
@@ -71,7 +71,7 @@ class Routes:
         scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
         # Only at the endpoint: the console and the consent page trust whoever is signed in to the app.
         is_call = request.path.removesuffix("/") in ENDPOINT_PATHS and scheme.lower() == "bearer"
-        if is_call and "cookie" not in request.headers:
+        if is_call and has_only_a_token(request):
             self._share(token.strip())
         for preprocess in self._app.url_value_preprocessors.get(None, ()):
             preprocess(request.endpoint, request.view_args)

@@ -1,5 +1,6 @@
 """A real request that its caller's handlers share, so that the app's hooks run once for it."""
 
+import re
 from dataclasses import dataclass
 from threading import get_ident
 from typing import Any
@@ -8,6 +9,14 @@ import flask
 
 #: A key of the environ. A header can only ever become text under `HTTP_...`.
 _KEY = "transom.shared"
+#: The headers that name nobody, beside the token.
+_IMPERSONAL = re.compile(
+    r"authorization|accept(-encoding|-language)?|baggage|cache-control|connection|content-(length|type)|forwarded"
+    r"|host|mcp-.*|origin|pragma|referer|sec-.*|trace(parent|state)|user-agent|via"
+    r"|x-(forwarded-(for|host|port|proto)|real-ip|request-id)",
+    re.IGNORECASE,
+)
+_CREDENTIAL = re.compile(r"auth|cookie|jwt|key|session|token", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -26,6 +35,12 @@ class SharedRequest:
         context.pop = lambda other=None: pop(other or error)
 
 
+def has_only_a_token(request: flask.Request) -> bool:
+    """Whether the app's hooks can find nothing else, such as a cookie or `X-Remote-User`, to sign in by."""
+    others = request.query_string or request.remote_user
+    return not others and all(_IMPERSONAL.fullmatch(name) for name, _ in request.headers)
+
+
 def share_request() -> SharedRequest:
     shared = flask.request.environ[_KEY] = SharedRequest()
     return shared
@@ -39,14 +54,16 @@ def shared_here(native_request: Any) -> SharedRequest | None:
     return shared if shared and shared.thread == get_ident() else None
 
 
-def withhold_cookies(app: flask.Flask) -> None:
-    """The session of a signed-in request would outlive the token, and carry all of the user's rights."""
+def withhold_credentials(app: flask.Flask) -> None:
+    """A session or token for the signed-in user would outlive the caller's, with all of the user's rights."""
     usual = app.process_response
 
     def process_response(*arguments: Any) -> Any:
         response = usual(*arguments)
         if _KEY in flask.request.environ:
-            del response.headers["set-cookie"]
+            for name in {name.lower() for name, _ in response.headers} - {"www-authenticate"}:
+                if _CREDENTIAL.search(name):
+                    del response.headers[name]
         return response
 
     vars(app)["process_response"] = process_response
