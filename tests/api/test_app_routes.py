@@ -180,3 +180,37 @@ def test_django_rest_framework(tmp_path):
     assert set(names.split()) == {"group_list_get", "group_list_post", "group_detail_get"}
     assert "another operation" in refused
     assert '{"id":1,"name":"tea"}' in group
+
+
+@pytest.fixture
+def orders_app():
+    app = FastAPI()
+    app.get("/orders/{code}", name="show", operation_id="show")(lambda code: code)
+    app.delete("/orders/{code}", name="drop", operation_id="drop")(lambda code: code)
+    app.get("/payroll", operation_id="payroll")(lambda: "secret")
+    return app
+
+
+def test_a_hidden_view_is_not_offered_even_by_name(attached, orders_app):
+    hidden = [{"name": "drop", "hidden": True}, {"uri": "/payroll", "hidden": True}]
+    server = attached(for_fastapi, orders_app, api={"writes": ["drop"]}, structure={"views": hidden})
+    assert found(server) == ["show"]
+    assert read(server, "payroll")["isError"]
+    assert {path: list(item) for path, item in server.structure.openapi("web")["paths"].items()} == {
+        "/orders/{code}": ["get"]
+    }
+
+
+def test_a_view_that_is_hidden_later_cannot_be_called(attached, orders_app):
+    server = attached(for_fastapi, orders_app)
+    assert read(server, "payroll")["structuredContent"]["body"] == "secret"
+    server.structure.declare("view", uri="/payroll", hidden=True)
+    assert "does not offer" in error_of(read(server, "payroll"))
+
+
+def test_a_document_that_fails_opens_none_of_the_routes_it_would_leave_out(attached):
+    app = FastAPI()
+    app.get("/api/internal", name="internal", include_in_schema=False)(lambda: "secret")
+    app.get("/api/stock", name="stock")(lambda: {"tea": 3})
+    app.openapi = lambda: 1 / 0
+    assert found(attached(for_fastapi, app, api={"reads": ["stock"]})) == ["stock"]

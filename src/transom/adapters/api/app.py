@@ -7,6 +7,7 @@ from transom.adapters.api.awaited import Awaited
 from transom.adapters.api.credentials import key_parameters
 from transom.catalog.openapi.document import Document
 from transom.catalog.openapi.operations import encoding_of
+from transom.errors import ToolError
 from transom.features import catalog
 from transom.features.api.backend import Api
 from transom.features.api.offering import offer_graphql, offer_operations
@@ -22,10 +23,14 @@ NAME = "app"
 @dataclass(frozen=True, slots=True)
 class OwnApp:
     app: App
+    structure: Structure
     settings: ApiSettings
     supplied: Collection[tuple[str, str]] = ()
 
     async def send(self, request: AppRequest, ctx: Context) -> AppResponse:
+        # A view may be hidden after its operation was offered.
+        if await ctx.scheduler.blocking(self._is_hidden, request):
+            raise ToolError("The app does not offer this operation.")
         timeout, max_bytes = self.settings.timeout, self.settings.max_response_bytes
         response = await self.app.call(request, ctx, timeout=timeout, max_bytes=max_bytes)
         if response.status >= 500 and encoding_of(response.headers.get("content-type", "")) != "json":
@@ -33,23 +38,27 @@ class OwnApp:
             return replace(response, body=b"")
         return response
 
+    def _is_hidden(self, request: AppRequest) -> bool:
+        return self.structure.views().hides_request(request.method, request.target.partition("?")[0])
+
 
 def offer_app(hub: Hub, app: App, structure: Structure) -> None:
     settings = hub.settings.api
     endpoint = "/graphql" if settings.graphql is True else settings.graphql
     awaited = catalog.install(hub).awaited
     if endpoint:
-        offer_graphql(Api(hub, NAME, OwnApp(app, settings)), endpoint, settings)
+        offer_graphql(Api(hub, NAME, OwnApp(app, structure, settings)), endpoint, settings)
 
     def load() -> None:
         from transom.adapters.api.routes import AppRoutes, without_format_twins
 
-        document, routes = Document(structure.whole_openapi()), AppRoutes(structure.routes)
+        described = structure.whole_openapi()
+        document, routes = Document(described), AppRoutes(structure.routes, described.get("x-errors", ()))
         # The GraphQL endpoint is no ordinary operation, wherever it is.
         document.operations = [
             each for each in without_format_twins(document.operations) if each.path != endpoint
         ]
-        api = Api(hub, NAME, OwnApp(app, settings, key_parameters(document.security_schemes)))
+        api = Api(hub, NAME, OwnApp(app, structure, settings, key_parameters(document.security_schemes)))
         label, own_rules = NAME * bool(settings.services), None if endpoint or settings.services else settings
         offer_operations(
             api,
@@ -58,6 +67,7 @@ def offer_app(hub: Hub, app: App, structure: Structure) -> None:
             label=label,
             own_rules=own_rules,
             is_api=routes.is_api,
+            is_hidden=structure.views().hides,
             other_routes=list(routes.beside(document.operations)),
         )
 

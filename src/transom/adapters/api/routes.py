@@ -15,14 +15,20 @@ _FORMAT_SUFFIX = re.compile(r"/?\.?\{format\}/?$")
 
 
 class AppRoutes:
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[Route], document_errors: Sequence[str]) -> None:
+        # Which routes the app keeps out of its document is then unknown.
+        self._lacks_document = bool(document_errors)
+        for error in document_errors:
+            log.warning(
+                "The app's OpenAPI document failed, so its routes are offered only by name. %s", error
+            )
         self._routes = defaultdict[tuple[str, str], list[Route]](list)
         for route in routes:
             for method in route.methods or METHODS:
                 self._routes[_address(method, template_of(route.uri))].append(route)
 
     def is_api(self, operation: Operation) -> bool:
-        if not app_routes.is_api(operation):
+        if not app_routes.is_api(operation) or (self._lacks_document and operation.is_built_from_route):
             return False
         routes = self._routes.get(_address(operation.method, operation.path), ())
         if operation.method == "GET" and any(get_acts(route.endpoint) for route in routes):

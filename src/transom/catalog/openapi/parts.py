@@ -27,10 +27,14 @@ def rewritten(node: Any, targets: Mapping[str, str]) -> Any:
     return targets.get(node, node) if isinstance(node, str) else node
 
 
-def only_paths(document: Facts, keep: Callable[[str], bool]) -> Facts:
-    """The document with some of its paths, and only the components and tags that those use."""
+def only_operations(document: Facts, keep: Callable[[str, str], bool]) -> Facts:
+    """The operations that `keep(method, path)` chooses, and only the components and tags that those use."""
     part = {key: value for key, value in document.items() if key not in ("components", "tags")}
-    part["paths"] = {path: item for path, item in document["paths"].items() if keep(path)}
+    part["paths"] = {}
+    for path, item in document["paths"].items():
+        kept = {key: value for key, value in item.items() if key not in VERBS or keep(key.upper(), path)}
+        if not kept.keys().isdisjoint(VERBS):
+            part["paths"][path] = kept
     operations = list(operations_in(part))
     schemes = {name for each in operations for demand in each.get("security", ()) for name in demand}
     waiting = [*_references(part), *(("securitySchemes", name) for name in schemes)]

@@ -33,6 +33,7 @@ def offer_operations(
     label: str = "",
     own_rules: Exposure | None = None,
     is_api: Callable[[Operation], bool] = lambda operation: True,
+    is_hidden: Callable[[str, str], bool] = lambda method, path: False,
     other_routes: Sequence[tuple[str, str]] = (),
 ) -> None:
     """Each pattern of `own_rules` is meant for this document, so one that matches nothing is reported."""
@@ -43,7 +44,10 @@ def offer_operations(
         name = prefix + re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented(operation.name))[:120]
         listed = matches(rules.listed, operation.name, name)
         name = _claim_name(name.replace(".", "_")[:_MAX_LISTED_NAME] if listed else name, api, taken)
-        bridge.access[operation] = access_to(operation, name, rules, is_api=is_api(operation))
+        hidden = is_hidden(operation.method, operation.path)
+        bridge.access[operation] = (
+            None if hidden else access_to(operation, name, rules, is_api=is_api(operation))
+        )
         if bridge.access[operation]:
             tools.append((OperationTool(bridge, operation, name), listed))
     _register(api, tools)

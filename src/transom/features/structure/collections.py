@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from transom.auth.principal import LOCAL_ADMIN, Principal
-from transom.catalog.openapi.parts import only_paths
+from transom.catalog.openapi.parts import only_operations
 from transom.catalog.structure import Facts, Kind, Route, Side, Sources
 from transom.data.databases import Databases
 from transom.data.entities import entity_items
@@ -69,7 +69,11 @@ class Structure:
 
     def openapi(self, side: Side, *, built: bool = True) -> Facts:
         views = self.views()
-        make = partial(only_paths, self.whole_openapi(built=built), lambda path: views.side_of(path) == side)
+
+        def is_shown(method: str, path: str) -> bool:
+            return views.side_of(path) == side and not views.hides(method, path)
+
+        make = partial(only_operations, self.whole_openapi(built=built), is_shown)
         return self._memo.get(("openapi", side, built), views, make)
 
     def graphql(self, side: Side = "admin") -> str:

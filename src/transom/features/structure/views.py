@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from transom.catalog.paths import fits
-from transom.catalog.structure import Facts, Route, Side, Views
+from transom.catalog.paths import anonymous, fits, template_of
+from transom.catalog.structure import METHODS, Facts, Route, Side, Views
 from transom.errors import ToolError
 from transom.features.structure.declarations import overlaid
 from transom.features.structure.redaction import Redactor
@@ -45,6 +45,12 @@ class ViewIndex:
             entry for entry in self._entries if any(each.get("hidden") for each in entry.declared)
         }
 
+        self._hidden_operations = {
+            (method, anonymous(template_of(entry.uri)))
+            for entry in self._hidden
+            for method in (entry.route and entry.route.methods) or METHODS
+        }
+
     def __len__(self) -> int:
         return len(self._entries)
 
@@ -54,6 +60,14 @@ class ViewIndex:
 
     def items(self, side: Side) -> list[Facts]:
         return [self._item(entry) for entry in self._on(side)]
+
+    def hides(self, method: str, template: str) -> bool:
+        """Whether a hidden view serves this OpenAPI operation."""
+        return (method, anonymous(template)) in self._hidden_operations or self.side_of(template) is None
+
+    def hides_request(self, method: str, path: str) -> bool:
+        found = self._views.resolve(unquote(path), method, None) if self._hidden else None
+        return found is not None and self._by_route[found.route] in self._hidden
 
     def side_of(self, path: str) -> Side | None:
         """The side of an OpenAPI path. None if it is hidden."""
