@@ -55,6 +55,15 @@ def test_kinds_of_body(server, mock, content, headers, body):
     assert read(server, "get")["structuredContent"]["body"] == body
 
 
+def test_an_answer_of_very_many_values_is_saved_unparsed(server, mock):
+    content = b"[" + b"[]," * 500_000 + b"[]]"
+    mock.reply = Reply(content)
+    answer = read(server, "get", _fields=["id"])["structuredContent"]
+    assert (answer["bytes"], answer["mediaType"]) == (len(content), "application/json")
+    assert answer["preview"].startswith("[[],")
+    assert "1,000,000 values" in answer["warnings"][0]
+
+
 def test_selecting_fields(server, mock):
     mock.reply = Reply(ROWS)
     answer = read(server, "get", _fields=["data.owner.name", "total", "a.b"])["structuredContent"]

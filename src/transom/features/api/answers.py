@@ -9,6 +9,7 @@ from http.client import responses as status_phrases
 from typing import Any
 
 from transom.catalog.openapi.operations import JSON, encoding_of, essence
+from transom.catalog.openapi.parsing import rough_count
 from transom.catalog.openapi.references import shortened
 from transom.features.api.arguments import FIELDS
 from transom.features.api.backend import UNKNOWN_OUTCOME, Api
@@ -22,6 +23,8 @@ from transom.runtime.results import Media, Result, structured
 #: As base64 this stays under the 1 MiB that clients accept in one event.
 MAX_INLINE_IMAGE_BYTES = 700_000
 _MAX_ERROR_BYTES = 4_000
+#: Each takes up to 200 bytes once it is parsed, though it may be written in two.
+_MAX_VALUES = 1_000_000
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 #: What a caller needs to page, to wait or to find what was made.
 _USEFUL_HEADER = re.compile(
@@ -49,7 +52,7 @@ class Answer:
             text = content.decode(charset[1] if charset else "utf-8").removeprefix("\ufeff")
         except (LookupError, UnicodeError):
             return content
-        if encoding == "json" or not self.media_type:
+        if (encoding == "json" or not self.media_type) and rough_count(text) <= _MAX_VALUES:
             with suppress(ValueError):
                 value, self.is_json = exact_json(text), True
                 return value
@@ -87,6 +90,8 @@ async def success(api: Api, tool: str, answer: Answer, fields: Sequence[str], ct
             facts["warnings"] = [
                 f"The answer has no {shortened(', '.join(missing), 300)}. It begins: {present}"
             ]
+    elif fields and body:
+        facts["warnings"] = [f"{FIELDS} applies only to JSON of at most {_MAX_VALUES:,} values."]
     if not isinstance(body, bytes):
         result = structured(facts | {"body": body})
         if len(result["structuredContent"]) <= api.hub.settings.max_result_bytes:
