@@ -13,6 +13,8 @@ from typing import Any
 
 def original(obj: Any) -> Any:
     """The function or class behind decorators, partials, bound methods and callable instances."""
+    if type(obj) is type or (type(obj) is FunctionType and not hasattr(obj, "__wrapped__")):
+        return obj
     obj = inspect.unwrap(obj) if inspect.isroutine(obj) or _wraps(obj) else obj
     if isinstance(obj, partial):
         return original(obj.func)
@@ -22,8 +24,13 @@ def original(obj: Any) -> Any:
 
 
 def _wraps(obj: Any) -> bool:
-    # Looked up statically, because a lazy proxy would be evaluated by an ordinary look-up.
-    return not inspect.isclass(obj) and inspect.getattr_static(obj, "__wrapped__", None) is not None
+    return not inspect.isclass(obj) and wrapped_by(obj) is not None
+
+
+def wrapped_by(obj: Any) -> Any:
+    # Any but a function is asked statically, which is slow, since a lazy proxy would be evaluated.
+    look_up = getattr if type(obj) is FunctionType else inspect.getattr_static
+    return look_up(obj, "__wrapped__", None)
 
 
 def qualified_name(obj: Any) -> str:

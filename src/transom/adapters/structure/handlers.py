@@ -6,7 +6,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from transom.adapters.source import closure, original
+from transom.adapters.source import closure, original, wrapped_by
 from transom.adapters.structure.ownership import is_library
 from transom.adapters.structure.tracing.objects import descends
 from transom.adapters.syntax import module_of
@@ -30,7 +30,7 @@ def layers(endpoint: Any) -> Iterator[Any]:
             endpoint = endpoint.func
         elif isinstance(endpoint, FunctionType) and ".as_view." in endpoint.__code__.co_qualname:
             return
-        elif inner := inspect.getattr_static(endpoint, "__wrapped__", None) or _unmarked(endpoint):
+        elif inner := wrapped_by(endpoint) or _unmarked(endpoint):
             endpoint = inner
         else:
             return

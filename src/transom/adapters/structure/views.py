@@ -7,7 +7,7 @@ from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from transom.adapters.source import is_transoms, location, qualified_name, summary
+from transom.adapters.source import is_transoms, location, original, qualified_name, summary
 from transom.adapters.structure import pages
 from transom.adapters.structure.handlers import handler_of, in_order
 from transom.adapters.structure.inputs import mentioned_methods
@@ -56,7 +56,7 @@ class AppViews:
         with suppress(Exception):
             handler = handler_of(route.endpoint)
             facts |= _named(handler)
-            facts["mentions"] = sorted(self._templates().intersection(_texts_in(route.endpoint)))
+            facts["mentions"] = sorted(self._templates().intersection(_texts_in(route.endpoint, handler)))
         return facts
 
     def describe(self, route: Route) -> Facts:
@@ -116,7 +116,8 @@ class AppViews:
 
 
 def identify(handler: Any) -> Facts:
-    return _named(handler) | location(handler)
+    target = original(handler)
+    return _named(target) | location(target)
 
 
 def _named(handler: Any) -> Facts:
@@ -129,9 +130,8 @@ def _lacks_source(handler: Any) -> bool:
     return is_own and handler.__code__.co_name != "<lambda>" and definition_of(handler.__code__) is None
 
 
-def _texts_in(endpoint: Any) -> Iterator[str]:
+def _texts_in(endpoint: Any, handler: Any) -> Iterator[str]:
     """The strings that a view's own code, class and options hold."""
-    handler = handler_of(endpoint)
     held = [*getattr(endpoint, "view_initkwargs", {}).values()]
     members = [handler]
     if inspect.isclass(handler):

@@ -81,6 +81,8 @@ class Describer:
 
     def _thing(self, schema: Any) -> _Thing:
         """Many operations name one schema, which is then read once."""
+        if not schema:
+            return _Thing([], "")
         key = as_text(as_dict(schema).get("$ref"))
         if not key or key not in self._things:
             fields = self._references.fields(schema)
