@@ -65,6 +65,7 @@ def test_a_key_in_the_query_is_never_the_callers_and_never_shown(bridge, mock, c
         ({"credential_env": SECRET}, "never the secret itself"),
         ({"base_url": f"http://an:{SECRET[7:]}@127.0.0.1"}, "must not hold a login"),
         ({"base_url": "127.0.0.1:80"}, "must look like"),
+        ({"document": "htp://x"}, "document must look like"),
         ({"base_url": "http://127.0.0.1/?a=b"}, "query"),
         ({"base_url": None}, "names no usable server"),
         ({"headers": {"X-A": "b\r\nc"}}, "one line"),

@@ -18,6 +18,16 @@ class Client(NamedTuple):
     #: One server's entry, from its URL and a token. Without a token the client signs in by OAuth.
     entry: Callable[[str, str | None], Entry]
     advice: str
+    #: The file that a project shares with its team.
+    project_file: str | None = None
+    #: How a value refers to an environment variable. None where values are taken as they are.
+    reference: str | None = None
+    #: The variable that moves the user's file, and the start of the path that it stands for.
+    moved_by: tuple[str, str] = ("XDG_CONFIG_HOME", "~/.config")
+    #: Whether a command's entry says `"type": "stdio"`.
+    typed: bool = True
+    #: Under %LOCALAPPDATA%, the pattern of a Windows package's own copy, which hides the usual file from it.
+    packaged_file: str | None = None
 
 
 def _headers(token: str | None, key: str = "headers") -> Entry:
@@ -48,7 +58,14 @@ def _in_settings(path: str) -> dict[str, str]:
 
 CLIENTS = {
     "claude-code": Client(
-        "Claude Code", _in_home(".claude.json"), "mcpServers", _typed, "Run this in your project's folder."
+        "Claude Code",
+        _in_home(".claude.json"),
+        "mcpServers",
+        _typed,
+        "Run this in your project's folder.",
+        project_file=".mcp.json",
+        reference="${%s}",
+        moved_by=("CLAUDE_CONFIG_DIR", "~"),
     ),
     "claude-desktop": Client(
         "Claude Desktop",
@@ -56,6 +73,8 @@ CLIENTS = {
         "mcpServers",
         _bridged,
         "Add this under Settings, Developer, Edit Config, then restart Claude. The bridge needs Node.js.",
+        typed=False,
+        packaged_file="Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
     ),
     "cursor": Client(
         "Cursor",
@@ -63,6 +82,8 @@ CLIENTS = {
         "mcpServers",
         lambda url, token: {"url": url} | _headers(token),
         "Add this to ~/.cursor/mcp.json.",
+        project_file=".cursor/mcp.json",
+        reference="${env:%s}",
     ),
     "vscode": Client(
         "VS Code",
@@ -70,6 +91,8 @@ CLIENTS = {
         "servers",
         _typed,
         "Run the command “MCP: Open User Configuration” and add this.",
+        project_file=".vscode/mcp.json",
+        reference="${env:%s}",
     ),
     "codex": Client(
         "Codex",
@@ -77,54 +100,28 @@ CLIENTS = {
         "mcp_servers",
         lambda url, token: {"url": url} | _headers(token, "http_headers"),
         "Add this to ~/.codex/config.toml.",
-    ),
-}
-
-
-class LocalUse(NamedTuple):
-    """What differs between clients when an entry is written for them."""
-
-    #: The file that a project shares with its team.
-    project_file: str | None
-    #: How a value refers to an environment variable. None where values are taken as they are.
-    reference: str | None
-    #: The variable that moves the user's file, and the start of the path that it stands for.
-    moved_by: tuple[str, str] = ("XDG_CONFIG_HOME", "~/.config")
-    #: Whether a command's entry says `"type": "stdio"`.
-    typed: bool = True
-    #: Under %LOCALAPPDATA%, the pattern of a Windows package's own copy, which hides the usual file from it.
-    packaged_file: str | None = None
-
-
-LOCAL_USE = {
-    "claude-code": LocalUse(".mcp.json", "${%s}", ("CLAUDE_CONFIG_DIR", "~")),
-    "claude-desktop": LocalUse(
-        None,
-        None,
+        project_file=".codex/config.toml",
+        moved_by=("CODEX_HOME", "~/.codex"),
         typed=False,
-        packaged_file="Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
     ),
-    "cursor": LocalUse(".cursor/mcp.json", "${env:%s}"),
-    "vscode": LocalUse(".vscode/mcp.json", "${env:%s}"),
-    "codex": LocalUse(".codex/config.toml", None, ("CODEX_HOME", "~/.codex"), typed=False),
 }
 
 
 def reads_variables(key: str) -> bool:
-    return key == "codex" or LOCAL_USE[key].reference is not None
+    return key == "codex" or CLIENTS[key].reference is not None
 
 
 def command_entry(
     key: str, command: Sequence[str], env: Mapping[str, str], inherited: Sequence[str]
 ) -> Entry:
     """A server that the client starts. `inherited` names variables that it takes from its own environment."""
-    use = LOCAL_USE[key]
-    entry: Entry = {"type": "stdio"} if use.typed else {}
+    client = CLIENTS[key]
+    entry: Entry = {"type": "stdio"} if client.typed else {}
     entry |= {"command": command[0], "args": list(command[1:])}
     if key == "codex":
         entry |= {"env_vars": list(inherited)} if inherited else {}
     else:
-        env = {**env, **{name: (use.reference or "<%s>") % name for name in inherited}}
+        env = {**env, **{name: (client.reference or "<%s>") % name for name in inherited}}
     return entry | ({"env": dict(env)} if env else {})
 
 
@@ -132,7 +129,7 @@ def url_entry_by_variable(key: str, url: str, variable: str) -> Entry:
     """A server whose token the client takes from its own environment."""
     if key == "codex":
         return CLIENTS[key].entry(url, None) | {"bearer_token_env_var": variable}
-    return CLIENTS[key].entry(url, (LOCAL_USE[key].reference or "<%s>") % variable)
+    return CLIENTS[key].entry(url, (CLIENTS[key].reference or "<%s>") % variable)
 
 
 def entry_name(server_name: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from transom.catalog import clients
-from transom.catalog.clients import CLIENTS, LOCAL_USE
+from transom.catalog.clients import CLIENTS
 from transom.cli import ADDRESS_OPTIONS
 from transom.cli._client import require
 from transom.cli._project import is_set_up, options_of
@@ -98,7 +98,7 @@ def command(
 def _file_of(client: str, project: bool) -> Path:
     if not project:
         return files.user_file(client)
-    if in_project := LOCAL_USE[client].project_file:
+    if in_project := CLIENTS[client].project_file:
         return Path(in_project)
     raise ConfigurationError(f"{CLIENTS[client].title} has no file for a project. Leave out --project.")
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from transom.catalog.clients import CLIENTS, LOCAL_USE
+from transom.catalog.clients import CLIENTS
 from transom.errors import ConfigurationError
 from transom.host import jsonc
 
@@ -22,12 +22,12 @@ class Document(NamedTuple):
 
 
 def user_file(client: str) -> Path:
-    pattern, local = LOCAL_USE[client].packaged_file, os.environ.get("LOCALAPPDATA")
+    pattern, local = CLIENTS[client].packaged_file, os.environ.get("LOCALAPPDATA")
     if pattern and local and (packaged := sorted(Path(local).glob(pattern))):
         return packaged[0]
     files = CLIENTS[client].files
     written = files.get(sys.platform, files["linux"])
-    variable, usual = LOCAL_USE[client].moved_by
+    variable, usual = CLIENTS[client].moved_by
     if os.environ.get(variable) and written.startswith(usual):
         written = os.environ[variable] + written.removeprefix(usual)
     return Path(os.path.expandvars(written)).expanduser()
@@ -35,7 +35,7 @@ def user_file(client: str) -> Path:
 
 def usual_files() -> list[Path]:
     """The project's files, then the user's."""
-    in_project = [Path(use.project_file) for use in LOCAL_USE.values() if use.project_file]
+    in_project = [Path(use.project_file) for use in CLIENTS.values() if use.project_file]
     return [path for path in (*in_project, *map(user_file, CLIENTS)) if path.is_file()]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, field
 
-from transom.settings.values import Seconds, Text, check_address, check_base, check_name, is_url
+from transom.settings.values import Seconds, Text, check_address, check_base, check_name
 
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
@@ -50,7 +50,7 @@ class ServiceSettings(Exposure, frozen=True, kw_only=True, forbid_unknown_fields
             check_base("base_url", self.base_url)
         if self.graphql:
             check_address("graphql", self.graphql)
-        if self.document and is_url(self.document):
+        if self.document and "://" in self.document:
             check_address("document", self.document)
         for variable in filter(None, (self.credential_env, *self.headers_env.values())):
             if not _VARIABLE.fullmatch(variable):
