@@ -115,6 +115,17 @@ def test_records_wait_out_an_outage_and_then_calls_are_refused(monkeypatch):
     assert not client.call_tool("ping")["isError"]
 
 
+def test_calls_give_way_to_a_writer_that_is_behind(monkeypatch):
+    mcp, pauses = Server(), []
+    client = Client(mcp)
+    monkeypatch.setattr(trail, "_BEHIND_BYTES", 1000)
+    with monkeypatch.context() as patch:
+        patch.setattr(mcp.audit._writer, "wake", lambda: None)
+        patch.setattr(trail.time, "sleep", pauses.append)
+        assert not any(client.call_tool("ping")["isError"] for _ in range(4))
+    assert pauses.count(trail._PAUSE_SECONDS) == 2
+
+
 def test_the_command_filters_follows_and_exports(project):
     with (
         serving(cwd=project) as server,

@@ -19,6 +19,8 @@ FLUSH_SECONDS = 0.2
 MAX_WAITING_BYTES = 32 * 2**20
 #: Anyone can fail to sign in, so anyone could otherwise fill the disk.
 MAX_FAILED_SIGN_INS_A_SECOND = 20
+_BEHIND_BYTES = MAX_WAITING_BYTES // 2
+_PAUSE_SECONDS = 0.0001
 _RECORD_BYTES = 600
 _BATCH = 2000
 _PRUNE_SECONDS = 600
@@ -44,6 +46,9 @@ class AuditTrail:
     def require_room(self) -> None:
         if self._waiting_bytes > MAX_WAITING_BYTES:
             raise UnavailableError("The audit trail cannot be written, so calls are refused.")
+        if self._waiting_bytes > _BEHIND_BYTES:
+            # An event loop that never rests retakes the interpreter lock before the writer can wake.
+            time.sleep(_PAUSE_SECONDS)
 
     def record(self, ctx: Context, verdict: Verdict) -> None:
         if self._enabled:
