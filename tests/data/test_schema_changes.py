@@ -75,6 +75,18 @@ def test_a_new_credential_stays_masked_beside_a_known_one_of_its_name(
     assert rows(client, sql)[0][:3] == [1, "An", "***"]
 
 
+def test_a_copy_of_a_new_credential_stays_masked(dialect, make_database, connect):
+    url = make_database(dialect, PEOPLE)
+    client, kind = connect(url), "STORED" if dialect == "postgresql" else "VIRTUAL"
+    rows(client, "SELECT id FROM people")
+    execute(
+        url,
+        "ALTER TABLE people ADD api_token VARCHAR(20) DEFAULT 'SECRET'",
+        f"ALTER TABLE people ADD twin VARCHAR(20) GENERATED ALWAYS AS (api_token) {kind}",
+    )
+    assert rows(client, "SELECT twin FROM people") == [["***"]]
+
+
 def test_a_replaced_view_is_judged_anew(dialect, make_database, connect):
     url = make_database(dialect, PEOPLE)
     client = connect(url)

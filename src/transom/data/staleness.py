@@ -38,6 +38,8 @@ class Staleness:
 
     def could_leak(self, sql: str, plan: Plan, columns: Sequence[ResultColumn]) -> bool:
         """`sql` is the caller's own text: the plan's masks and filters only take away from what it reads."""
+        if plan.has_unknown_names:
+            return True
         pieces, shape = split_with_shape(sql, self._catalog.dialect)
         verdict = self._verdicts.get((shape, plan.tables))
         if verdict is None:

@@ -22,9 +22,12 @@ class Verdict:
     tables: tuple[TableKey, ...]
     masked: tuple[str, ...]
     ordered: bool
+    has_unknown_names: bool
 
     def plan(self, pieces: list[Piece]) -> Plan:
-        return Plan(self.template.fill(pieces), self.tables, self.masked, self.ordered)
+        return Plan(
+            self.template.fill(pieces), self.tables, self.masked, self.ordered, self.has_unknown_names
+        )
 
 
 def check(pieces: list[Piece], policy: Policy) -> Verdict:
@@ -69,6 +72,7 @@ def check(pieces: list[Piece], policy: Policy) -> Verdict:
         tuple(dict.fromkeys(s.exposure.table.key for s in analysis.resolver.tables if s.exposure)),
         tuple(dict.fromkeys(secret for known in analysis.output.fields for secret in sorted(known.secrets))),
         _is_ordered(analysis.columns.structure.root),
+        bool(analysis.columns.unresolved),
     )
 
 

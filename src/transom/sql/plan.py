@@ -55,3 +55,5 @@ class Plan(Struct, frozen=True):
     masked: tuple[str, ...]
     #: The outermost query has an ORDER BY, without which pages can overlap.
     ordered: bool
+    #: It names a column that the catalog does not have, and that may be new.
+    has_unknown_names: bool = False
