@@ -92,8 +92,8 @@ def _application(target: Target) -> AsgiApplication:
 
 
 def _tuned(factory: Callable[[], object]) -> object:
-    # The process is ours, so the cycle collector need not run every few calls.
-    gc.set_threshold(50_000)
+    # The process is ours, so the cycle collector can run seldom. Any rarer, and parse trees pile up.
+    gc.set_threshold(10_000)
     return factory()
 
 
