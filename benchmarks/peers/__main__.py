@@ -17,7 +17,12 @@ from benchmarks.peers.load import measure
 from benchmarks.peers.work import ADD, ADD_SYNC, of_new_shapes, rows_of, script_for
 from tests.support.databases import temporary_database
 
-TOOL_SERVERS = (contenders.transom_tools, contenders.official_sdk, contenders.fastmcp)
+TOOL_SERVERS = (
+    contenders.transom_tools,
+    contenders.transom_under_asgi,
+    contenders.official_sdk,
+    contenders.fastmcp,
+)
 SQL_SERVERS = (contenders.transom_sql, contenders.toolbox, contenders.dbhub)
 SIZES = {"postgresql": (1, 100, 1000), "sqlite": (100,), "mysql": (100,)}
 

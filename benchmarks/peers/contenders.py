@@ -67,16 +67,30 @@ def reader_of(url):
         execute(url, f"DROP USER {login}")
 
 
-@contextmanager
-def _transom(folder, *target):
-    """With a stored token, and the guard, masking and audit trail as they come."""
+def _prepared(folder):
+    """A stored token, and the guard, masking and audit trail as they come."""
     env = RAISED | {"TRANSOM_STATE": folder / f"state-{uuid.uuid4().hex}.db"}
     token = transom("token", "create", "benchmark", "--role", "admin", cwd=HERE, env=env).stdout.strip()
+    return env, {"Authorization": f"Bearer {token}"}
+
+
+@contextmanager
+def _transom(folder, *target):
+    env, headers = _prepared(folder)
     with serving(*target, token=None, cwd=HERE, env=env) as server:
-        headers = {"Authorization": f"Bearer {token}"}
         yield Contender(
             "Transom", server.url, server.process.pid, headers, QUERY_TOOL, "queryString", {"limit": 1000}
         )
+
+
+@contextmanager
+def transom_under_asgi(folder):
+    """As the Python peers run, and as an attached app does."""
+    env, headers = _prepared(folder)
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "--no-access-log", "--port", port, "tool_server:mcp.asgi"]
+    with started(command, port=port, cwd=HERE, env=env) as server:
+        yield Contender("Transom under ASGI", server.url, server.process.pid, headers)
 
 
 def transom_tools(folder):

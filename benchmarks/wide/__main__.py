@@ -23,6 +23,10 @@ from tests.support.wire import call, message, stdio
 
 HERE = Path(__file__).parent
 APP = ("--app", "large_app:app")
+HOSTS = {
+    "ASGI": "uvicorn --port {port} --no-access-log large_app:mcp.asgi",
+    "WSGI": "gunicorn -b 127.0.0.1:{port} --threads 4 large_app:app",
+}
 REPEATS = 7
 numbers = count(1)
 
@@ -136,37 +140,28 @@ def measure(size, folder):
             "TRANSOM_TOKEN": TOKEN,
         }
         with serving(*APP, cwd=HERE, env=env) as server, over_http(server.url) as actions:
-            cells = {"ASGI": timed(actions)}
+            cells = {"serve": timed(actions)}
             others = timed(console(server.url)) | timed(commands(server.url, env), 1)
-        port = free_port()
-        gunicorn = [
-            sys.executable,
-            "-m",
-            "gunicorn",
-            "-b",
-            f"127.0.0.1:{port}",
-            "--threads",
-            "4",
-            "large_app:app",
-        ]
-        with started(gunicorn, port=port, cwd=HERE, env=env) as server, over_http(server.url) as actions:
-            httpx2.get(server.url, timeout=120)
-            cells["WSGI"] = timed(actions)
+        for interface, line in HOSTS.items():
+            port = free_port()
+            command = [sys.executable, "-m", *line.format(port=port).split()]
+            with started(command, port=port, cwd=HERE, env=env) as server, over_http(server.url) as actions:
+                httpx2.get(server.url, timeout=120)
+                cells[interface] = timed(actions)
         with stdio(*APP, cwd=HERE, env=env) as pipe:
             pipe.ask(message("ping"))
             cells["stdio"] = timed(features(lambda body: pipe.ask(body)["result"]))
     return cells, others
 
 
-def show(columns):
-    print(f"\n| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+def show(columns, corner):
+    print(f"\n| {corner} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for name in next(iter(columns.values())):
         print(f"| {name} | {' | '.join(cells[name] for cells in columns.values())} |")
 
 
 with tempfile.TemporaryDirectory() as name:
     results = {size: measure(size, Path(name)) for size in map(int, sys.argv[1:] or [500, 5000])}
-show(
-    {f"{interface}, {size:,}": cells for size, (by, _) in results.items() for interface, cells in by.items()}
-)
-show({f"{size:,}": others for size, (_, others) in results.items()})
+for size, (by_interface, _) in results.items():
+    show(by_interface, f"At {size:,}")
+show({f"{size:,}": others for size, (_, others) in results.items()}, "At")
