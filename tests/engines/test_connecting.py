@@ -1,3 +1,4 @@
+import ssl
 import subprocess
 import sys
 import uuid
@@ -86,6 +87,13 @@ def test_failures_to_connect_name_the_cause(make_database, server):
                 read(engine, "SELECT 1")
             assert "hunter2" not in str(caught.value) + engine.address
             assert "\n" not in str(caught.value)
+
+
+def test_a_mysql_login_that_verifies_nothing_loads_no_authorities(make_database, monkeypatch):
+    url = make_database("mysql")
+    monkeypatch.setattr(ssl, "create_default_context", lambda **_: pytest.fail("they were loaded"))
+    with opened(url) as engine:
+        assert rows(engine, "SELECT 7") == [[7]]
 
 
 def test_a_mysql_password_with_an_at_sign(make_database):
