@@ -1,1 +1,1 @@
-"""The router straight on a socket, for `transom serve`, since ASGI adds a fifth to a small call."""
+"""The router straight on a socket, for `transom serve`, which spares each call the cost of ASGI."""
