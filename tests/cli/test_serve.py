@@ -6,6 +6,7 @@ from contextlib import closing
 
 from tests.support.databases import execute
 from tests.support.processes import QUERY_TOOL, eventually, free_port, listening, serving, transom
+from tests.support.wire import call, streaming
 
 APP = """
 import os
@@ -108,6 +109,30 @@ def test_shutdown_does_not_wait_for_a_listening_client(project):
         assert b"acknowledged" in stream.read1()
         # Had it waited, uvicorn would report that the time ran out.
         assert (server.stop(), server.stderr) == (0, "")
+
+
+SLOW_WRITE = """
+import pathlib, time
+from transom import Context, Server
+
+mcp = Server("app")
+
+@mcp.tool(read_only=False, confirm=False)
+def move(ctx: Context) -> None:
+    for step in range(30):
+        ctx.progress(step)
+        time.sleep(0.05)
+    pathlib.Path("moved").touch()
+"""
+
+
+def test_shutdown_finishes_a_write_whose_streaming_client_has_gone(project):
+    (project / "myapp.py").write_text(SLOW_WRITE)
+    with serving("--app", "myapp:mcp") as server:
+        with streaming(server.url, call("move", meta={"progressToken": 1})) as stream:
+            assert next(stream)["method"] == "notifications/progress"
+        assert (server.stop(), server.stderr) == (0, "")
+    assert (project / "moved").exists()
 
 
 def test_serve_starts_while_its_database_is_down(project):

@@ -56,7 +56,8 @@ class Hub(Handlers):
         self.invoker = Invoker()
         self.directory = Directory(self.invoker)
         confirmer = Confirmer(self.signer, self.invoker, prompt_only=settings.confirmation == "prompt")
-        self.tool_runner = ToolRunner(self.invoker, Actions(state, confirmer, self.audit))
+        self._actions = Actions(state, confirmer, self.audit)
+        self.tool_runner = ToolRunner(self.invoker, self._actions)
         self.dispatcher = Dispatcher(
             self.registry,
             self.invoker,
@@ -95,4 +96,5 @@ class Hub(Handlers):
             self.artifacts.sweeper.wake()  # For what an earlier process left.
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
+            stack.push_async_callback(self._actions.finish)
             yield

@@ -29,6 +29,8 @@ from transom.runtime.writes.schemas import KEY, TOKEN
 RECORD_SECONDS = 7 * 86_400
 #: How long a repeat waits for the first attempt's result.
 WAIT_SECONDS = 3
+#: How long a shutdown waits for the writes that are left.
+FINISH_SECONDS = 10
 #: Runs the handler, and gives its failure as a result.
 Act = Callable[[Offer, Json, Context], Awaitable[Json]]
 
@@ -38,6 +40,7 @@ class Actions:
         self._state = state
         self._confirmer = confirmer
         self._audit = audit
+        self._attempts: set[asyncio.Task[Json]] = set()
 
     async def run(self, offer: Offer, given: Json, ctx: Context, act: Act) -> Json:
         token, key = _text(given, TOKEN), _text(given, KEY)
@@ -61,8 +64,18 @@ class Actions:
         ids = ([fingerprint(caller, key)] if key else []) + ([nonce] if nonce else [])
         ctx.cancellation.check()
         attempt = self._attempt(offer, arguments, ids, call, ctx, act)
+        if ctx.scheduler is not LOOP:
+            return await attempt
+        self._attempts.add(task := asyncio.create_task(attempt))
+        task.add_done_callback(self._attempts.discard)
         # Some servers cancel a request's task on a hang-up, and a write must not stop half way.
-        return await (asyncio.shield(attempt) if ctx.scheduler is LOOP else attempt)
+        return await asyncio.shield(task)
+
+    async def finish(self) -> None:
+        """Wait for this loop's writes. A web server knows only of those whose clients are still there."""
+        loop = asyncio.get_running_loop()
+        if attempts := [task for task in self._attempts.copy() if task.get_loop() is loop]:
+            await asyncio.wait(attempts, timeout=FINISH_SECONDS)
 
     async def _attempt(
         self, offer: Offer, arguments: Json, ids: list[str], call: str, ctx: Context, act: Act
