@@ -1,5 +1,6 @@
 """Speaking MCP over real HTTP and stdio, below any client library."""
 
+import base64
 import json
 import subprocess
 import tempfile
@@ -9,7 +10,6 @@ import httpx2
 
 from tests.support.processes import TOKEN, TRANSOM, environment
 from transom.protocol import revisions
-from transom.protocol.headers import header_value
 
 BOTH = "application/json, text/event-stream"
 
@@ -28,6 +28,13 @@ def message(method, params=None, *, id=1, modern=False, meta=None):
 
 def call(name, arguments=None, **options):
     return message("tools/call", {"name": name, "arguments": arguments or {}}, **options)
+
+
+def header_value(text):
+    """Text in the form that a client must give it in a header."""
+    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?base64?"):
+        return text
+    return f"=?base64?{base64.b64encode(text.encode()).decode()}?="
 
 
 def headers_for(body, token=TOKEN, accept=BOTH):

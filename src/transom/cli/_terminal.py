@@ -15,6 +15,7 @@ from transom.cli._messages import say
 from transom.errors import ToolError
 from transom.host.person import Person
 from transom.protocol.messages import Json
+from transom.settings.values import is_url
 
 # Controls but tab and line feed, and the marks that reorder a line or break it.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -105,7 +106,7 @@ class AtTerminal(Person):
     async def visit(self, server: str, message: str, url: str) -> bool:
         async with self._turn:
             _quote(server, f"{message}\n{url}")
-            if not (url.lower().startswith(("https://", "http://")) and await self._yes("Open this page?")):
+            if not (is_url(url) and await self._yes("Open this page?")):
                 return False
             await super().sign_in(server, url)
             return True

@@ -44,13 +44,6 @@ def check_mirrors(mirrors: tuple[Mirror, ...], arguments: Json, headers: Mapping
             raise _mismatch(header, headers)
 
 
-def header_value(text: str) -> str:
-    """Text in the form that a client must give it in a header."""
-    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith(_OPENING):
-        return text
-    return f"{_OPENING}{base64.b64encode(text.encode()).decode()}{_CLOSING}"
-
-
 def _agrees(text: str | None, value: Any) -> bool:
     if text is None or value is None or isinstance(value, str):
         return bool(text == value)

@@ -10,7 +10,7 @@ from transom.runtime.context import Context
 from transom.runtime.hub import Hub
 from transom.runtime.peer import Caller, Peer
 from transom.transports.origins import Origins, cors_headers
-from transom.transports.web import HttpRequest, HttpResponse, Route, error_response
+from transom.transports.web import HttpRequest, HttpResponse, Route, bearer_token, error_response
 
 
 class InsufficientScope(ProtocolError):
@@ -74,10 +74,10 @@ class Gate:
         return lambda request: checked(request) if "origin" in request.headers else route(request)
 
     async def caller(self, request: HttpRequest) -> Caller | None:
-        scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
-        if scheme.lower() != "bearer" or not token:
+        token = bearer_token(request.headers.get("authorization", ""))
+        if not token:
             return None
-        caller = await self._hub.authenticator.authenticate(token.strip(), request.scheduler)
+        caller = await self._hub.authenticator.authenticate(token, request.scheduler)
         if caller and self.oauth and not self.oauth.is_audience_of(caller, request):
             return None
         # The app may accept the provider's tokens that were meant for itself, which this server must not.

@@ -50,6 +50,12 @@ class HttpResponse:
 Route = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
+def bearer_token(authorization: str) -> str | None:
+    """None when the header is of another scheme."""
+    scheme, _, token = authorization.strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
 def json_response(data: Any, status: int = 200) -> HttpResponse:
     return HttpResponse(status, [JSON_TYPE], encode(data))
 

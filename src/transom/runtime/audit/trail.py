@@ -67,7 +67,7 @@ class AuditTrail:
         now = time.time()
         second, count = self._sign_ins
         self._sign_ins = (second, count + 1) if second == int(now) else (int(now), 1)
-        if self._sign_ins[1] > MAX_FAILED_SIGN_INS_A_SECOND or self._waiting_bytes > MAX_WAITING_BYTES / 2:
+        if self._sign_ins[1] > MAX_FAILED_SIGN_INS_A_SECOND or self._waiting_bytes > _BEHIND_BYTES:
             self._unlisted_sign_ins += 1
             self._writer.wake()
         else:
@@ -112,7 +112,7 @@ class AuditTrail:
         self._state.audit.append(records)
 
     def _flush(self) -> bool:
-        if self._unlisted_sign_ins and not self._waiting_bytes > MAX_WAITING_BYTES / 2:
+        if self._unlisted_sign_ins and self._waiting_bytes <= _BEHIND_BYTES:
             count, self._unlisted_sign_ins = self._unlisted_sign_ins, 0
             self._hold(
                 _failed_sign_in(time.time(), "sign-in", None, None, f"{count} more, not listed singly")

@@ -5,7 +5,6 @@ import copy
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 
 import msgspec
 
@@ -16,6 +15,7 @@ from transom.protocol.messages import Json
 from transom.runtime.audit.trail import AuditTrail
 from transom.runtime.concurrency.cancellation import Cancellation
 from transom.runtime.concurrency.scheduling import LOOP
+from transom.runtime.concurrency.signals import Signal
 from transom.runtime.context import Context, InputRequired
 from transom.runtime.faults import log
 from transom.runtime.offers import Offer
@@ -124,7 +124,7 @@ class Actions:
                     "The action was not run again.",
                     hint="Repeat this same call shortly, or check what happened before you start anew.",
                 )
-            await ctx.scheduler.settled(Future(), pause := min(pause * 2, 0.25))
+            await ctx.scheduler.signalled(Signal(), pause := min(pause * 2, 0.25))
         raise Refused("Another attempt stopped before it acted. Nothing was done.", hint="Repeat this call.")
 
     async def _find(self, ids: list[str], ctx: Context) -> ActionRecord | None:

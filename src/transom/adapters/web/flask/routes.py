@@ -12,7 +12,7 @@ from transom.adapters.web.claims import REMEMBERED, asks_to_sign_in, is_the_apps
 from transom.adapters.web.flask.shared import has_only_a_token, withhold_credentials
 from transom.runtime.concurrency.scheduling import complete
 from transom.transports.http import ENDPOINT_PATHS, Router
-from transom.transports.web import blocking_chunks
+from transom.transports.web import bearer_token, blocking_chunks
 from transom.transports.wsgi import request_from
 
 ENDPOINT = "transom"
@@ -68,11 +68,11 @@ class Routes:
     def _past_login_walls(self) -> Any:
         """Run the app's hooks. One that asks to sign in is overruled, since Transom has its own gate."""
         request = flask.request
-        scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
+        token = bearer_token(request.headers.get("authorization", ""))
         # Only at the endpoint: the console and the consent page trust whoever is signed in to the app.
-        is_call = request.path.removesuffix("/") in ENDPOINT_PATHS and scheme.lower() == "bearer"
-        if is_call and has_only_a_token(request):
-            self._share(token.strip())
+        is_call = request.path.removesuffix("/") in ENDPOINT_PATHS
+        if is_call and token is not None and has_only_a_token(request):
+            self._share(token)
         for preprocess in self._app.url_value_preprocessors.get(None, ()):
             preprocess(request.endpoint, request.view_args)
         _exempt_from_csrf(self._app, self._app.view_functions[ENDPOINT])
